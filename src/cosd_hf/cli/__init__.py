@@ -1,0 +1,1 @@
+"""The `cosd` command. Each module parses, calls the library and prints."""

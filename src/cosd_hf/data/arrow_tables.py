@@ -1,0 +1,75 @@
+"""Parquet files and `datasets`."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..models.errors import StanceError
+from .table import Record, Table
+
+_BATCH = 4096
+
+
+def read_parquet(name: str, path: Path) -> Table:
+    import pyarrow.parquet as pq
+
+    schema = pq.read_schema(path)
+
+    def batches() -> Iterator[Any]:
+        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            yield from file.iter_batches(_BATCH)
+
+    return _from_batches(name, schema, batches)
+
+
+def read_dataset(name: str, dataset: Any) -> Table:
+    """A `Dataset`, or a `DatasetDict`, whose split names become a `split` column."""
+    import pyarrow as pa
+
+    splits = dataset if isinstance(dataset, dict) else {"": dataset}
+    schema = next(iter(splits.values())).features.arrow_schema
+    if any(set(each.column_names) != set(schema.names) for each in splits.values()):
+        raise StanceError(f"{name}: its splits have different columns. Pass one split.")
+    columns, adds_split = schema.names, len(splits) > 1 or str(next(iter(splits))).startswith("test")
+    adds_split = adds_split and "split" not in columns
+
+    def batches() -> Iterator[Any]:
+        for split, each in splits.items():
+            for batch in each.with_format("arrow").iter(_BATCH):
+                batch = batch.select(columns)
+                yield batch.append_column("split", pa.array([str(split)] * len(batch))) if adds_split else batch
+
+    return _from_batches(name, schema.append(pa.field("split", pa.string())) if adds_split else schema, batches)
+
+
+def load_folder_or_hub(name: str) -> Table:
+    """A `save_to_disk` folder, a folder of data files, or `org/dataset[:config]` on the Hub."""
+    import datasets
+
+    try:
+        if any((Path(name) / file).exists() for file in ("dataset_dict.json", "state.json")):
+            return read_dataset(name, datasets.load_from_disk(name))
+        if Path(name).is_dir():
+            raise StanceError(f"{name} is a folder, but neither a saved dataset nor TweetEval. Name a file in it.")
+        return read_dataset(name, datasets.load_dataset(*name.split(":", 1)))
+    except StanceError:
+        raise
+    except (OSError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise StanceError(f"{name} is no file, and no dataset that can be loaded ({reason}). Check the name.") from None
+
+
+def _from_batches(name: str, schema: Any, batches: Callable[[], Iterable[Any]]) -> Table:
+    def records() -> Iterator[Record]:
+        rows = (row for batch in batches() for row in zip(*(c.to_pylist() for c in batch.columns), strict=True))
+        return enumerate(map(list, rows), 1)
+
+    # `datasets` notes a ClassLabel's names in the schema, and uses -1 for a hidden label.
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    label_names = {
+        column: {"-1": "", **{str(index): label for index, label in enumerate(feature["names"])}}
+        for column, feature in features.items()
+        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+    }
+    return Table(name, schema.names, records, schema=schema, label_names=label_names)

@@ -1,0 +1,134 @@
+"""The one reader: whatever names or holds rows becomes a `Table`. A file's content tells its format."""
+
+import atexit
+import gzip
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from ..models.errors import StanceError
+from .arrow_tables import load_folder_or_hub, read_dataset, read_parquet
+from .columns import Layout
+from .delimited import read_delimited
+from .json_files import from_objects, read_json, read_json_lines
+from .table import Record, Table
+from .text_files import Opener, TextFile
+from .tweeteval import read_tweeteval, text_files_in
+from .workbooks import read_workbook
+
+MAX_JSON_BYTES = 1 << 30
+_HUB_ID = re.compile(r"\w[\w-]*/(?!.*\.(?:[ct]sv|txt|jsonl?|parquet|xlsx?|gz|zip)$)[\w.-]+(:[\w.-]+)?", re.IGNORECASE)
+
+
+def as_sources(data: Any) -> list[Any]:
+    """One source or several. A list of dicts is one."""
+    several = isinstance(data, list | tuple) and data and not _is_row(data[0])
+    return list(data) if several else [data]
+
+
+def _is_row(item: Any) -> bool:
+    return isinstance(item, Mapping) and not hasattr(item, "column_names")
+
+
+def open_table(source: Any, layout: Layout) -> Table:
+    if isinstance(source, Table):
+        return source
+    name = str(source) if isinstance(source, str | Path) else "the data"
+    name = "standard input" if name == "-" else name
+    with _reading(name):
+        table = _open(name, source, layout)
+    stream = table.records
+
+    def records() -> Iterator[Record]:
+        with _reading(name):
+            yield from stream()
+
+    table.records = records
+    if {"post", "topic_str", "ori_topic", "text_s"} <= set(table.columns):  # VAST, whose `text` is a token list.
+        table.hints = {"text_column": "post", "target_column": "topic_str", "label_column": "label"}
+        table.label_names["label"] = {"0": "against", "1": "favor", "2": "none"}
+    return table
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except StanceError:
+        raise
+    except UnicodeError as error:
+        raise StanceError(f"{name} cannot be decoded ({error}). Name its encoding with --encoding.") from None
+    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+        raise StanceError(f"{name} cannot be read ({error}). Check that the file is whole.") from None
+
+
+def _open(name: str, source: Any, layout: Layout) -> Table:
+    if not isinstance(source, str | Path):
+        return _open_object(name, source)
+    if str(source) == "-":
+        return _open_file(name, _spool(sys.stdin.buffer), layout)
+    path = Path(source).expanduser()
+    if path.is_dir():
+        files = text_files_in(path)
+        return read_tweeteval(name, files, layout.encoding) if files else load_folder_or_hub(name)
+    if path.is_file():
+        return _open_file(name, path, layout)
+    if path.exists():  # A pipe, which can be read only once.
+        with path.open("rb") as stream:
+            return _open_file(name, _spool(stream), layout)
+    if _HUB_ID.fullmatch(name) and not path.parent.exists():
+        return load_folder_or_hub(name)
+    raise StanceError(f"{name}: no such file. Check the path.")
+
+
+def _open_object(name: str, source: Any) -> Table:
+    if hasattr(source, "column_names") and hasattr(source, "num_rows"):  # A Dataset or a DatasetDict.
+        return read_dataset(name, source)
+    if hasattr(source, "to_dict"):  # A DataFrame.
+        source = source.astype(object).where(source.notna(), None).to_dict("records")
+    rows = list(source)
+    return from_objects(name, lambda: enumerate(rows, 1))
+
+
+def _open_file(name: str, path: Path, layout: Layout) -> Table:
+    with path.open("rb") as stream:
+        magic = stream.read(4)
+    if magic == b"PAR1":
+        return read_parquet(name, path)
+    if magic == b"PK\3\4":
+        with zipfile.ZipFile(path) as archive:
+            members = [each for each in archive.namelist() if not each.startswith("__MACOSX") and each[-1] != "/"]
+            if len(members) == 1:
+                return _open_file(name, _spool(archive.open(members[0])), layout)
+    if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+        return read_workbook(name, path, layout)
+    opener: Opener = partial(gzip.open if magic[:2] == b"\x1f\x8b" else open, path, "rb")  # type: ignore[assignment]
+    file = TextFile(name, opener, layout.encoding)
+    with opener() as stream:
+        start = stream.read(1 << 16).decode(file.encoding, "replace").lstrip("\ufeff \t\r\n")
+    if not start:
+        raise StanceError(f"{name} is empty. It needs a header row and rows of texts.")
+    if re.search(r"\.(jsonl|ndjson)(\.gz)?$", name, re.IGNORECASE) and start[0] != "[":
+        return read_json_lines(file)
+    if re.match(r"\{.*\}\s*[\r\n]\s*\{", start):
+        return read_json_lines(file)
+    if re.match(r'\{\s*["}]|\[\s*[{\]]', start):
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise StanceError(f"{name}: JSON is read whole, up to 1 GiB. Save it as JSON Lines, which is streamed.")
+        return read_json(file)
+    return read_delimited(file, layout)
+
+
+def _spool(stream: IO[bytes]) -> Path:
+    with tempfile.NamedTemporaryFile(delete=False) as copy:
+        atexit.register(Path(copy.name).unlink, missing_ok=True)
+        shutil.copyfileobj(stream, copy)
+    return Path(copy.name)

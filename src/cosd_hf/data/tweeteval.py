@@ -1,0 +1,36 @@
+"""TweetEval's layout: `<target>/<split>_text.txt` beside `<split>_labels.txt`, and one `mapping.txt`."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from ..models.errors import StanceError
+from .table import Record, Table
+from .text_files import TextFile
+
+
+def text_files_in(folder: Path) -> list[Path]:
+    return sorted(path for depth in ("", "*/", "stance/*/") for path in folder.glob(f"{depth}*_text.txt"))
+
+
+def read_tweeteval(name: str, files: list[Path], encoding: str | None) -> Table:
+    def lines(path: Path) -> list[str]:
+        file = TextFile(str(path), partial(path.open, "rb"), encoding)
+        return file.read().replace("\r\n", "\n").removesuffix("\n").split("\n")
+
+    def rows() -> Iterator[list[str]]:
+        for path in files:
+            split, texts = path.name.removesuffix("_text.txt"), lines(path)
+            labels_path = path.with_name(f"{split}_labels.txt")
+            labels = lines(labels_path) if labels_path.exists() else [""] * len(texts)
+            if len(labels) != len(texts):
+                raise StanceError(f"{labels_path}: {len(labels)} labels for {len(texts)} texts. Give each text one.")
+            for text, label in zip(texts, labels, strict=True):
+                yield [text, path.resolve().parent.name, label, split]
+
+    def records() -> Iterator[Record]:
+        return enumerate(rows(), 1)
+
+    mappings = [each / "mapping.txt" for each in files[0].resolve().parents[:2] if (each / "mapping.txt").exists()]
+    names = dict(line.split(maxsplit=1) for line in lines(mappings[0]) if line.strip()) if mappings else {}
+    return Table(name, ["text", "target", "label", "split"], records, label_names={"label": names})

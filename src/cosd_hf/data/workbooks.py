@@ -1,0 +1,50 @@
+"""XLSX."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from ..models.errors import StanceError
+from .columns import HEADER_ROWS, Layout, find_header
+from .table import Record, Table
+
+
+def read_workbook(name: str, path: Path, layout: Layout) -> Table:
+    try:
+        with path.open("rb") as stream:
+            workbook = CalamineWorkbook.from_filelike(stream)
+        if layout.sheet is not None and layout.sheet not in workbook.sheet_names:
+            raise StanceError(f"{name}: no sheet {layout.sheet!r} among {workbook.sheet_names}. Check --sheet.")
+        sheets = [workbook.get_sheet_by_name(each) for each in ([layout.sheet] if layout.sheet else workbook.sheet_names)]
+    except CalamineError as error:
+        raise StanceError(f"{name} cannot be opened as a workbook ({error}). Save it again as XLSX or CSV.") from None
+    tables = {sheet.name: _read_sheet(name, sheet, layout) for sheet in sheets if sheet.start is not None}
+    if not tables:
+        raise StanceError(f"{name} is empty. It needs a header row and rows of texts.")
+    most = max(layout.roles_in(table.columns) for table in tables.values())
+    likely = [sheet for sheet, table in tables.items() if layout.roles_in(table.columns) == most]
+    if len(likely) > 1 and most:
+        raise StanceError(f"{name}: each of the sheets {likely} could hold the texts. Choose one with --sheet.")
+    return tables[likely[0]]
+
+
+def _read_sheet(name: str, sheet: Any, layout: Layout) -> Table:
+    top = list(islice(sheet.iter_rows(), HEADER_ROWS))
+    start = find_header(top, layout)
+
+    def records() -> Iterator[Record]:
+        for number, cells in islice(enumerate(sheet.iter_rows(), 1), start + 1, None):
+            if any(str(cell).strip() for cell in cells):
+                yield number, [_value(cell) for cell in cells]
+
+    return Table(name, ["" if cell == "" else str(_value(cell)) for cell in top[start]], records)
+
+
+def _value(cell: Any) -> Any:
+    """A workbook stores every number as a float."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return None if cell == "" else cell

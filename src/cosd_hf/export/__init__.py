@@ -1,0 +1,1 @@
+"""What travels with or from a model: its card and its ONNX graph."""

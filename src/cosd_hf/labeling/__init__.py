@@ -1,0 +1,1 @@
+"""A file through a pipeline: streamed, shared between processes and resumable."""

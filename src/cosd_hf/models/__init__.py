@@ -1,0 +1,5 @@
+"""The code that is copied beside the weights.
+
+Hub remote code allows flat `from .module import name` imports only, and needs every absolute import to be
+installed. So these modules use nothing but each other, transformers and what it depends on, and torch.
+"""

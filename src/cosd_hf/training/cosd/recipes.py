@@ -1,0 +1,170 @@
+"""The two ways to train CoSD. docs/method.md gives the reasons."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...models.configuration_stance import ZERO_SHOT_HYPOTHESES
+from ...models.encoders import load_encoder, token_states
+from ...models.inputs import Inputs
+from ...models.labels import STANCES
+from ...models.modeling_cosd import CoSDForStanceDetection
+from ..arguments import RunArguments
+from ..calibration import fit_weights
+from ..coded import CodedData, labels_of, prepare, score_features
+from ..fine_tuning import FineTuning, start_label_nodes_from_nli
+from ..trainer import Trainer
+from .grouping import group_neighbours
+from .lda import FittedTopics, fit_topics
+from .objectives import PaperObjective, TopicGraph
+
+PAPER_ENCODER = "google-bert/bert-base-uncased"
+NLI_HYPOTHESIS = "I support {target}."  # Short, because every token of it is paid for in every prediction.
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoSDArguments(RunArguments):
+    """
+    Attributes:
+        recipe: `default`, or `paper` for the method as printed.
+        num_topics: H, the topics for each target and stance.
+        num_hops: The hops of CPA.
+    """
+
+    recipe: str = "default"
+    num_topics: int = 5
+    num_hops: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_choice("recipe", ("default", "paper"))
+        self.require_at_least(num_topics=1, num_hops=0)
+
+    @property
+    def encoder_name(self) -> str:
+        return PAPER_ENCODER if self.recipe == "paper" and not self.encoder else super().encoder_name
+
+
+class Recipe:
+    """Builds the model with its topics. After `train`, `arguments` holds the settings that were used."""
+
+    pooling: str | None = None
+
+    def __init__(self, data: CodedData, arguments: CoSDArguments, trainer: Trainer) -> None:
+        self.data, self.arguments, self.trainer = data, arguments, trainer
+        encoder, tokenizer, pooling = load_encoder(arguments.encoder_name, self.pooling)
+        trainer.note("Fitting topics.")
+        self.fitted: FittedTopics = trainer.once(lambda: fit_topics(data.training, arguments.num_topics, arguments.seed))
+        torch.manual_seed(arguments.seed)
+        self.shared = {"stances": data.stances, "targets": data.targets, "max_text_length": arguments.max_length}
+        self.model = CoSDForStanceDetection.wrap(
+            encoder,
+            tokenizer,
+            pooling,
+            recipe=arguments.recipe,
+            hypotheses=list(arguments.hypotheses or [NLI_HYPOTHESIS if pooling == "nli" else "{target}"]),
+            topic_targets=self.fitted.targets,
+            num_topics=arguments.num_topics,
+            num_hops=arguments.num_hops,
+            **self.shared,
+        ).to(trainer.device)
+        self.model.topics = self.fitted.topics
+        self.training, self.validation = prepare(self.model, data.training), prepare(self.model, data.validation)
+        self.labels = labels_of(data.training, trainer.device)
+
+    def train(self) -> tuple[CoSDForStanceDetection, dict[str, dict[str, Any]]]:
+        """The model to save, and the validation scores of each system by name."""
+        raise NotImplementedError
+
+    def fill_in(self, **defaults: Any) -> None:
+        unset = {name: value for name, value in defaults.items() if getattr(self.arguments, name) is None}
+        self.arguments = replace(self.arguments, **unset)
+
+    def validation_features(self) -> Tensor:
+        return self.trainer.map_rows(self.validation, self.model.encode, "validating")
+
+    def score(self, features: Tensor) -> dict[str, Any]:
+        return self.data.score(score_features(self.model, features, self.validation).logits)
+
+    def validate(self) -> float:
+        return self.score(self.validation_features())["micro_f_avg"]
+
+
+class PaperRecipe(Recipe):
+    pooling = "target_attention"
+
+    def train(self) -> tuple[CoSDForStanceDetection, dict[str, dict[str, Any]]]:
+        self.fill_in(epochs=4, batch_size=32, learning_rate=1e-4)
+        words = Inputs(self.model.config, self.model.tokenizer, STANCES, STANCES)
+        self.model.label_nodes.weight.data.copy_(self.trainer.map_rows(words, self._first_token, "labels"))  # Eq. 4
+        text_nodes = self.trainer.map_rows(self.training, self._first_token, "text nodes", exact=False)
+        self.trainer.fit(
+            PaperObjective(self.model, self.training, text_nodes, self.labels, self.arguments, self.validate)
+        )
+        return self.model, {"trained": self.score(self.validation_features())}
+
+    def _first_token(self, **batch: Tensor) -> Tensor:
+        tokens = {name: values for name, values in batch.items() if name not in self.training.extras}
+        return token_states(self.model.encoder, tokens, 0)[0][:, 0]
+
+
+class DefaultRecipe(Recipe):
+    def train(self) -> tuple[CoSDForStanceDetection, dict[str, dict[str, Any]]]:
+        model, scores = self.model, {}
+        self.fill_in(batch_size=16, learning_rate=4e-5 * 768 / max(model.config.encoder_config.hidden_size, 256))
+        steps = math.ceil(len(self.labels) / (self.arguments.batch_size or 1))
+        self.fill_in(epochs=min(max(2, round(200 / steps)), 5))  # A small set needs more rounds to move the encoder.
+        start_logits = None
+        if model.nli_head is not None:
+            start_logits = self._zero_shot_logits()
+            scores["zero-shot start"] = self.data.score(start_logits)
+            start_label_nodes_from_nli(model)
+        self.trainer.fit(FineTuning(model, self.training, self.labels, self.arguments, self.validate, 1 / 3))
+        features = self.validation_features()
+        scores["semantic score alone"] = self.score(features)
+        if self.fitted.targets:
+            self._train_graph()
+        self._weigh_scores(features)
+        scores["trained"] = self.score(features)
+        if start_logits is not None and scores["trained"]["micro_f_avg"] < scores["zero-shot start"]["micro_f_avg"]:
+            return self._start_model(start_logits), scores
+        return model, scores
+
+    def _zero_shot_logits(self) -> Tensor:
+        model = self.model
+        config = type(model.config)(hypotheses=ZERO_SHOT_HYPOTHESES, max_text_length=model.config.max_text_length)
+        held = self.data.validation
+        inputs = Inputs(config, model.tokenizer, [each.text for each in held], [each.target for each in held])
+        return model.restrict(self.trainer.map_rows(inputs, lambda **b: model.zero_shot_score(model.encode(**b)), "zero-shot"))
+
+    def _start_model(self, logits: Tensor) -> CoSDForStanceDetection:
+        start = CoSDForStanceDetection.from_encoder(
+            self.arguments.encoder_name, recipe="zero-shot", hypotheses=ZERO_SHOT_HYPOTHESES, **self.shared
+        )
+        labels = labels_of(self.data.validation, logits.device)
+        start.score_weights[0, 0] = fit_weights(logits[:, None], labels, self.data.stances, [0.5])[0]
+        return start
+
+    def _train_graph(self) -> None:
+        model, target_ids = self.model, self.training.extras["target_ids"]
+        rows = (target_ids >= 0).nonzero()[:, 0]
+        examples = [self.data.training[row] for row in rows.tolist()]
+        features = self.trainer.map_rows(prepare(model, examples), model.encode, "text nodes", exact=False).flatten(1)
+        shares = self.fitted.held_out_shares[rows]
+        graph = TopicGraph(model, features, shares, target_ids[rows], self.labels[rows], self.arguments.dropout)
+        self.trainer.fit(graph)
+        nodes = graph.text_nodes.detach()
+        model.set_neighbours(group_neighbours(nodes, examples, target_ids[rows].tolist(), model.config.num_voters))
+
+    def _weigh_scores(self, features: Tensor) -> None:
+        model, labels = self.model, labels_of(self.data.validation, features.device)
+        extras = {name: values.to(features.device) for name, values in self.validation.extras.items()}
+        with torch.no_grad():
+            scores = model.raw_scores(features, **extras)[0]
+        seen = extras["target_ids"] >= 0
+        alone = float(fit_weights(scores[:, :1], labels, self.data.stances, [1.0])[0])
+        model.score_weights[0, 0] = alone
+        model.score_weights[1] = fit_weights(scores[seen], labels[seen], self.data.stances, [alone, 0.0, 0.0])

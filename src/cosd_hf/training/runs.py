@@ -1,0 +1,37 @@
+"""How every run starts and ends."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from ..data.columns import Layout
+from ..data.sources import as_sources
+from ..export.card import write_card
+from .arguments import RunArguments
+from .summary import Summary, settings_of
+from .trainer import Trainer
+from .workspace import Workspace
+
+
+def take_layout(options: dict[str, Any]) -> Layout:
+    """Remove the options that say how to read a table; the rest are training settings."""
+    return Layout(**{each.name: options.pop(each.name) for each in fields(Layout) if each.name in options})
+
+
+def start_run(
+    arguments: RunArguments, output: str | Path | None, overwrite: bool, inputs: Iterable[Any], data: Any
+) -> Trainer:
+    """`data` identifies the rows, so that a resumed run can be told from another."""
+    sources = [source for each in inputs if each is not None for source in as_sources(each)]
+    trainer = Trainer(arguments, Workspace(output, overwrite, [*sources, arguments.encoder]))
+    trainer.once(lambda: trainer.workspace.claim({**settings_of(arguments, trainer), "data": data}))
+    return trainer
+
+
+def finish_run(trainer: Trainer, model: Any, summary: Summary, data_hashes: list[str]) -> Any:
+    model.config.data_hashes = data_hashes
+    model.summary, model.card = summary, write_card(model.config, summary)
+    model.requires_grad_(True).eval()
+    trainer.once(lambda: trainer.workspace.publish(model))
+    return model

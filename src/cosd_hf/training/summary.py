@@ -1,0 +1,51 @@
+"""What a run did and how well, for the terminal and for the card."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ..data.examples import Example
+from ..metrics.scores import same_spelling
+from .arguments import RunArguments
+from .trainer import Trainer
+
+
+@dataclass
+class Summary:
+    """
+    Attributes:
+        scores: The metric's dict for each system, on the rows that `scored_on` describes.
+        saved: The entry of `scores` that is the saved model's.
+        label_counts: Favor, against and none for each target.
+        findings: Sentences that the user should read.
+        figures: The numbers in those sentences, by name.
+    """
+
+    settings: dict[str, Any]
+    label_counts: dict[str, list[int]]
+    scored_on: str
+    scores: dict[str, dict[str, Any]]
+    saved: str
+    findings: list[str] = field(default_factory=list)
+    figures: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        lines = [f"F_avg on {self.scored_on}:", f"{'':26}  micro  macro"] if self.scores else []
+        for name, scores in self.scores.items():
+            mark = "  <- saved" if name == self.saved else ""
+            lines.append(f"  {name:24}  {100 * scores['micro_f_avg']:5.1f}  {100 * scores['macro_f_avg']:5.1f}{mark}")
+        return "\n".join(lines + self.findings)
+
+
+def settings_of(arguments: RunArguments, trainer: Trainer) -> dict[str, Any]:
+    """All that decides a run's result, besides its data."""
+    settings = {**asdict(arguments), "encoder": arguments.encoder_name, "precision": trainer.precision}
+    del settings["checkpoint_seconds"]
+    return {**settings, "processes": trainer.accelerator.num_processes}
+
+
+def count_labels(examples: Sequence[Example]) -> dict[str, list[int]]:
+    targets = same_spelling(each.target for each in examples)
+    counts = Counter(zip(targets, (each.label for each in examples), strict=True))
+    return {target: [counts[target, label] for label in range(3)] for target, _ in Counter(targets).most_common()}
