@@ -7,8 +7,10 @@ from typing import Any
 
 from .loading import StancePipeline, register
 from .models.configuration_cosd import CoSDConfig
+from .models.configuration_dan import DANConfig
 from .models.errors import CheckpointError, StanceError
 from .models.modeling_cosd import CoSDForStanceDetection
+from .models.modeling_dan import DANForDomainAdaptation
 
 __version__ = version("cosd-hf")
 F_AVG_PATH = str(Path(__file__).parent / "metrics" / "f_avg.py")  # For `evaluate.load`.
@@ -16,6 +18,14 @@ F_AVG_PATH = str(Path(__file__).parent / "metrics" / "f_avg.py")  # For `evaluat
 # Imported on first use, so that someone who only predicts does not wait for them.
 _LAZY = {
     "train": ".training.cosd.run",
+    "adapt": ".training.dan.run",
+    "distill": ".training.distillation",
+    "predict": ".labeling.predict",
+    "evaluate": ".reports.evaluation",
+    "explain": ".reports.explanation",
+    "draw_sample": ".reports.sampling",
+    "shares": ".reports.shares",
+    "export_onnx": ".export.onnx_export",
 }
 
 __all__ = [
@@ -23,8 +33,11 @@ __all__ = [
     "CheckpointError",
     "CoSDConfig",
     "CoSDForStanceDetection",
+    "DANConfig",
+    "DANForDomainAdaptation",
     "StanceError",
     "StancePipeline",
+    "load_evaluator",
     "load_f_avg",
 ]
 
@@ -34,6 +47,13 @@ def load_f_avg(**kwargs: Any) -> Any:
     from .metrics.f_avg import FAvg
 
     return FAvg(**kwargs)
+
+
+def load_evaluator() -> Any:
+    """`evaluate`'s text classification evaluator, for a stance pipeline."""
+    from .metrics.evaluator import StanceEvaluator
+
+    return StanceEvaluator()
 
 
 def __getattr__(name: str) -> Any:

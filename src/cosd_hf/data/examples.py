@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -42,11 +42,11 @@ class Posts:
     def column(self, role: str, needed: bool = True) -> int | None:
         return find_column(self.table.name, self.table.columns, role, self.layout, needed)
 
-    def fall_back_on(self, target: str | None) -> None:
+    def fall_back_on(self, only_target: Callable[[], str | None]) -> None:
         """For a model that knows exactly one target, which then need not be named."""
         if self._target is None and not self.target:
-            self.target = target or ""
-            self.column("target", needed=target is None)
+            self.target = only_target() or ""
+            self.column("target", needed=not self.target)
 
     def pair(self, cells: list[Any]) -> tuple[str, str]:
         target = self.target if self._target is None else cell_text(cells[self._target]).strip()

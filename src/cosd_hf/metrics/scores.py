@@ -4,13 +4,13 @@
 """
 
 import unicodedata
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 _STANCES = ("favor", "against", "none")
-Pairs = Counter[tuple[int, int]]  # (reference, prediction) -> rows
 
 
 def label_id(label: Any) -> int:
@@ -26,41 +26,46 @@ def stance_scores(
     predictions: Sequence[Any], references: Sequence[Any], targets: Sequence[str] | None = None
 ) -> dict[str, Any]:
     """All scores, from 0 to 1. Micro pools the targets' rows; macro is the mean of their F_avg."""
+    names, by_target = confusions(predictions, references, targets)
+    pooled = by_target.sum(0)
+    right, support = pooled.diagonal(), pooled.sum(1)
+    per_class = {
+        "precision": right / pooled.sum(0).clip(1),
+        "recall": right / support.clip(1),
+        "f1": f1(pooled),
+        "support": support,
+    }
+    return {
+        "micro_f_avg": float(f_avg(pooled)),
+        "macro_f_avg": float(f_avg(by_target).mean()),
+        "macro_f1": float(f1(pooled).mean()),
+        "accuracy": float(right.sum() / support.sum()),
+        "per_target": {} if targets is None else dict(zip(names, f_avg(by_target).tolist(), strict=True)),
+        "per_class": {s: {name: each[i].item() for name, each in per_class.items()} for i, s in enumerate(_STANCES)},
+    }
+
+
+def confusions(
+    predictions: Sequence[Any], references: Sequence[Any], targets: Sequence[str] | None
+) -> tuple[list[str], np.ndarray]:
+    """The targets in order, and the rows counted by [target, reference, prediction]."""
     lengths = [len(predictions), len(references), *([] if targets is None else [len(targets)])]
     if len(set(lengths)) > 1 or not lengths[0]:
         raise ValueError(f"Predictions, references and targets must be equally long and not empty; got {lengths}.")
-    pairs = list(zip(map(label_id, references), map(label_id, predictions), strict=True))
-    by_target: dict[str, Pairs] = defaultdict(Counter)
-    if targets is not None:
-        for target, pair in zip(same_spelling(targets), pairs, strict=True):
-            by_target[target][pair] += 1
-    pooled = Counter(pairs)
-    per_target = {target: f_avg(counts) for target, counts in sorted(by_target.items())}
-    per_class = {stance: class_scores(pooled, index) for index, stance in enumerate(_STANCES)}
-    return {
-        "micro_f_avg": f_avg(pooled),
-        "macro_f_avg": sum(per_target.values()) / len(per_target) if per_target else f_avg(pooled),
-        "macro_f1": sum(scores["f1"] for scores in per_class.values()) / 3,
-        "accuracy": sum(pooled[index, index] for index in range(3)) / len(pairs),
-        "per_target": per_target,
-        "per_class": per_class,
-    }
+    spelt = [""] * lengths[0] if targets is None else same_spelling(targets)
+    index = {name: place for place, name in enumerate(sorted(set(spelt)))}
+    counts = np.zeros((len(index), 3, 3), dtype=np.int64)
+    np.add.at(counts, ([index[t] for t in spelt], [*map(label_id, references)], [*map(label_id, predictions)]), 1)
+    return list(index), counts
 
 
-def f_avg(pairs: Pairs) -> float:
-    return (class_scores(pairs, 0)["f1"] + class_scores(pairs, 1)["f1"]) / 2
+def f1(confusion: np.ndarray) -> np.ndarray:
+    """[..., 3, 3] to [..., 3]. A class that is neither present nor predicted scores 0."""
+    return 2 * confusion.diagonal(0, -2, -1) / (confusion.sum(-1) + confusion.sum(-2)).clip(1)
 
 
-def class_scores(pairs: Pairs, label: int) -> dict[str, float]:
-    right = pairs[label, label]
-    predicted = sum(pairs[other, label] for other in range(3))
-    support = sum(pairs[label, other] for other in range(3))
-    return {
-        "precision": right / max(predicted, 1),
-        "recall": right / max(support, 1),
-        "f1": 2 * right / max(predicted + support, 1),
-        "support": support,
-    }
+def f_avg(confusion: np.ndarray) -> np.ndarray:
+    return f1(confusion)[..., :2].mean(-1)
 
 
 def same_spelling(targets: Iterable[str]) -> list[str]:

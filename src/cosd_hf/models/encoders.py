@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
-from .deberta import first_token_state, is_deberta_v3
+from .deberta import is_deberta_v3, last_states
 from .errors import CheckpointError, StanceError
 
 
@@ -22,7 +22,7 @@ def is_nli(config: Any) -> bool:
 
 
 def auto_class(pooling: str) -> Any:
-    return AutoModelForSequenceClassification if pooling == "nli" else AutoModel
+    return AutoModelForSequenceClassification if pooling.startswith("nli") else AutoModel
 
 
 def load_encoder(name: str | Path, pooling: str | None = None, **kwargs: Any) -> tuple[Any, Any, str]:
@@ -77,14 +77,27 @@ def pool(encoder: Any, pooling: str, tokens: dict[str, Tensor]) -> Tensor:
         return target_attention(target[:, 0], text, text_mask)[:, None]
     flat = {name: values.flatten(0, 1) for name, values in tokens.items()}
     if pooling == "mean":
-        states = encoder(**flat).last_hidden_state
-        mask = flat["attention_mask"][..., None].to(states.dtype)
-        features = (states * (mask / mask.sum(1, keepdim=True))).sum(1)
-    elif is_deberta_v3(encoder.config) and not encoder.is_activation_checkpointing:
-        features = encoder.dropout(encoder.pooler(first_token_state(encoder.deberta, **flat)))
+        features = _token_mean(encoder(**flat).last_hidden_state, flat["attention_mask"])
     else:
-        features = encoder(**flat).logits
+        states, features = _nli_features(encoder, flat, with_states=pooling == "nli+mean")
+        if pooling == "nli+mean":
+            features = torch.cat([features, _token_mean(states, flat["attention_mask"])], dim=1)
     return features.unflatten(0, (-1, tokens["input_ids"].shape[1]))
+
+
+def _nli_features(encoder: Any, tokens: dict[str, Tensor], with_states: bool) -> tuple[Any, Tensor]:
+    """The token states that enter the last layer, and what the NLI head reads."""
+    if is_deberta_v3(encoder.config) and not encoder.is_activation_checkpointing:
+        states, first = last_states(encoder.deberta, **tokens)
+        return states, encoder.dropout(encoder.pooler(first))
+    output = encoder(**tokens, output_hidden_states=with_states)
+    layers = output.get("hidden_states") or output.get("encoder_hidden_states")
+    return layers[-2] if with_states else None, output.logits
+
+
+def _token_mean(states: Tensor, mask: Tensor) -> Tensor:
+    weights = mask / mask.sum(1, keepdim=True)
+    return (states * weights[..., None].to(states.dtype)).sum(1)
 
 
 def token_states(encoder: Any, tokens: dict[str, Tensor], which: int) -> tuple[Tensor, Tensor]:

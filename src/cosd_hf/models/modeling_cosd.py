@@ -91,9 +91,7 @@ class CoSDForStanceDetection(StanceModel):
             topic = self.topic_score(extras["topic_shares"], target_ids)
         if self.neighbours is not None:
             vote, details["groups"], details["votes"] = self.neighbours(features.flatten(1), target_ids)
-        scores = torch.stack([semantic, topic, vote], dim=1)
-        trained = [STANCES.index(stance) for stance in self.config.stances]
-        return scores - scores[..., trained].mean(2, keepdim=True), details
+        return self.centred(torch.stack([semantic, topic, vote], dim=1)), details
 
     def score_parts(self, features: Tensor, target_ids: Tensor, **extras: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         scores, details = self.raw_scores(features, target_ids, **extras)

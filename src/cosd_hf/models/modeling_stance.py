@@ -52,11 +52,12 @@ class StanceModel(WholeCheckpoint):
     def __init__(self, config: Any, encoder: Any = None) -> None:
         super().__init__(config)
         self.encoder = encoder or auto_class(config.pooling).from_config(config.encoder_config)
-        self.nli_head: Any = detach_head(self.encoder) if config.pooling == "nli" else None
+        self.nli_head: Any = detach_head(self.encoder) if config.pooling.startswith("nli") else None
         use_onednn(self.encoder)
-        size = self.nli_head.in_features if self.nli_head else config.encoder_config.hidden_size
+        size = self.nli_head.in_features if self.nli_head else 0
+        size += 0 if config.pooling == "nli" else config.encoder_config.hidden_size
         self.feature_size = size * len(config.hypotheses)
-        self.target_ids = {target_key(target): index for index, target in enumerate(self.fitted_targets)}
+        self.index_targets()
 
     @classmethod
     def from_encoder(cls, encoder: str | Path = DEFAULT_ENCODER, pooling: str | None = None, **settings: Any) -> Self:
@@ -83,6 +84,9 @@ class StanceModel(WholeCheckpoint):
     def fitted_targets(self) -> Sequence[str]:
         """The targets that have weights of their own; `target_ids` counts them in this order."""
         return self.config.targets
+
+    def index_targets(self) -> None:
+        self.target_ids = {target_key(target): index for index, target in enumerate(self.fitted_targets)}
 
     @property
     def part_names(self) -> tuple[str, ...]:
@@ -133,6 +137,10 @@ class StanceModel(WholeCheckpoint):
             parts, details = self.score_parts(features.to(self.dtype), target_ids, **extras)
         return StanceOutput(logits=self.restrict(parts.sum(1)), features=features, parts=parts, details=details)
 
+    def centred(self, scores: Tensor) -> Tensor:
+        """Less their mean over the trained stances, which changes no probability and makes parts comparable."""
+        return scores - scores[..., [STANCE_IDS[stance] for stance in self.config.stances]].mean(-1, keepdim=True)
+
     def restrict(self, logits: Tensor) -> Tensor:
         """A model trained on two stances never predicts the third."""
         absent = torch.tensor([stance not in self.config.stances for stance in STANCES], device=logits.device)
@@ -157,7 +165,7 @@ class StanceModel(WholeCheckpoint):
 
     def entailment_odds(self, features: Tensor) -> Tensor:
         """The NLI head's log-odds that the text entails each hypothesis, [batch, passes]."""
-        logits = self.nli_head(features.to(self.dtype)).float()
+        logits = self.nli_head(features[..., : self.nli_head.in_features].to(self.dtype)).float()
         entailment = nli_label(self.config.encoder_config, "entail")
         others = [index for index in range(logits.shape[-1]) if index != entailment]
         return logits[..., entailment] - logits[..., others].logsumexp(-1)

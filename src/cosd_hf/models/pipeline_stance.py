@@ -72,16 +72,11 @@ class StancePipeline(Pipeline):
         if not isinstance(text, str) or not text.strip():
             raise StanceError(f"the text is {text!r:.60}. Pass a string that is not empty.")
         if target is None:
-            target = self.default_target
+            target = self.model.config.only_target
         if not isinstance(target, str) or not target.strip():
             raise StanceError(f"the target is {target!r:.60}. Say what the stance is about, as in target='wind power'.")
         check_target_fits(self.model.config, self.tokenizer, target)
         return text, target
-
-    @property
-    def default_target(self) -> str | None:
-        targets = self.model.config.targets
-        return targets[0] if len(targets) == 1 else None
 
     def _results(
         self, items: Iterable[Any], target: str | None, batch_size: int | None, explain: bool = False

@@ -22,7 +22,7 @@ class FineTuning(Objective):
         inputs: Inputs,
         labels: Tensor,
         arguments: RunArguments,
-        validate: Callable[[], float],
+        validate: Callable[[], float | None],
         frozen_share: float,
     ) -> None:
         """`arguments` has its epochs, batch size and rate filled in. `labels` are ids or probabilities."""
@@ -35,7 +35,7 @@ class FineTuning(Objective):
             module.requires_grad_(True)
         for module in self.frozen:
             module.requires_grad_(False)
-        set_dropout(model.encoder, arguments.dropout)
+        set_dropout(model.encoder, arguments.dropout or 0.0)  # On a CPU, drawing its masks takes a third of a step.
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -58,7 +58,7 @@ class FineTuning(Objective):
         features = self.model.encode(**self.inputs.batch(rows, self.model.device))
         return nn.functional.cross_entropy(self.model.restrict(self.model.semantic_score(features)), self.labels[rows])
 
-    def validate(self) -> float:
+    def validate(self) -> float | None:
         return self._validate()
 
 

@@ -8,10 +8,11 @@ from typing import Any
 from ..data.columns import Layout
 from ..data.sources import as_sources
 from ..export.card import write_card
+from ..export.workspace import Workspace
+from ..processes import on_main_process
 from .arguments import RunArguments
 from .summary import Summary, settings_of
 from .trainer import Trainer
-from .workspace import Workspace
 
 
 def take_layout(options: dict[str, Any]) -> Layout:
@@ -25,7 +26,7 @@ def start_run(
     """`data` identifies the rows, so that a resumed run can be told from another."""
     sources = [source for each in inputs if each is not None for source in as_sources(each)]
     trainer = Trainer(arguments, Workspace(output, overwrite, [*sources, arguments.encoder]))
-    trainer.once(lambda: trainer.workspace.claim({**settings_of(arguments, trainer), "data": data}))
+    on_main_process(lambda: trainer.workspace.claim({**settings_of(arguments, trainer), "data": data}))
     return trainer
 
 
@@ -33,5 +34,5 @@ def finish_run(trainer: Trainer, model: Any, summary: Summary, data_hashes: list
     model.config.data_hashes = data_hashes
     model.summary, model.card = summary, write_card(model.config, summary)
     model.requires_grad_(True).eval()
-    trainer.once(lambda: trainer.workspace.publish(model))
+    on_main_process(lambda: trainer.workspace.publish(model))
     return model

@@ -15,11 +15,11 @@ from accelerate.utils import gather_object
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from ..export.workspace import Workspace
 from ..models.errors import StanceError
 from ..models.inputs import Inputs
 from .arguments import RunArguments
 from .objective import Objective, Phase
-from .workspace import Workspace
 
 logger = logging.getLogger(__name__)
 _TOKENS_PER_PASS = {"cpu": 2048, "gpu": 8192}  # Bounds the memory of a backward pass.
@@ -46,19 +46,6 @@ class Trainer:
     def note(self, message: str) -> None:
         if self.progress:
             logger.info(message)
-
-    def once(self, compute: Callable[[], Any]) -> Any:
-        """Run on the main process alone. Every process gets its result, or its error."""
-        outcome: Any = None
-        if self.accelerator.is_main_process:
-            try:
-                outcome = compute()
-            except StanceError as error:
-                outcome = error
-        outcome = gather_object([outcome])[0]
-        if isinstance(outcome, StanceError):
-            raise outcome
-        return outcome
 
     def map_rows(self, inputs: Inputs, compute: Callable[..., Tensor], label: str, exact: bool = True) -> Tensor:
         """`compute(**batch)` for every row once, shared between the processes; all get the rows in order."""

@@ -12,6 +12,7 @@ from ...models.encoders import load_encoder, token_states
 from ...models.inputs import Inputs
 from ...models.labels import STANCES
 from ...models.modeling_cosd import CoSDForStanceDetection
+from ...processes import on_main_process
 from ..arguments import RunArguments
 from ..calibration import fit_weights
 from ..coded import CodedData, labels_of, prepare, score_features
@@ -57,7 +58,9 @@ class Recipe:
         self.data, self.arguments, self.trainer = data, arguments, trainer
         encoder, tokenizer, pooling = load_encoder(arguments.encoder_name, self.pooling)
         trainer.note("Fitting topics.")
-        self.fitted: FittedTopics = trainer.once(lambda: fit_topics(data.training, arguments.num_topics, arguments.seed))
+        self.fitted: FittedTopics = on_main_process(
+            lambda: fit_topics(data.training, arguments.num_topics, arguments.seed)
+        )
         torch.manual_seed(arguments.seed)
         self.shared = {"stances": data.stances, "targets": data.targets, "max_text_length": arguments.max_length}
         self.model = CoSDForStanceDetection.wrap(
@@ -138,7 +141,9 @@ class DefaultRecipe(Recipe):
         config = type(model.config)(hypotheses=ZERO_SHOT_HYPOTHESES, max_text_length=model.config.max_text_length)
         held = self.data.validation
         inputs = Inputs(config, model.tokenizer, [each.text for each in held], [each.target for each in held])
-        return model.restrict(self.trainer.map_rows(inputs, lambda **b: model.zero_shot_score(model.encode(**b)), "zero-shot"))
+        return model.restrict(
+            self.trainer.map_rows(inputs, lambda **b: model.zero_shot_score(model.encode(**b)), "zero-shot")
+        )
 
     def _start_model(self, logits: Tensor) -> CoSDForStanceDetection:
         start = CoSDForStanceDetection.from_encoder(

@@ -39,7 +39,9 @@ def train(
         saved="zero-shot start" if kept_start else "trained",
     )
     if kept_start:
-        summary.findings.append("Training lost to the zero-shot start, so the start was saved. More coded rows may help.")
+        summary.findings.append(
+            "Training lost to the zero-shot start, so the start was saved. More coded rows may help."
+        )
     elif rare := len(model.config.targets) - len(model.config.topic_targets):
         summary.findings.append(
             f"{rare:,} of {len(model.config.targets):,} targets had too few rows for topics and use the semantic "

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -59,16 +59,19 @@ class Workspace:
             return None
         return torch.load(self.folder / f"{name}.pt", map_location="cpu", weights_only=True)
 
-    def publish(self, model: Any) -> None:
+    def publish(self, model: Any, finish: Callable[[Path], Any] = lambda folder: None) -> Any:
+        """Save the model, let `finish` add to it or refuse it, and only then put it in place."""
         if self.output is None:
-            return
+            return None
         for leftover in ("model", "replaced"):
             shutil.rmtree(self.folder / leftover, ignore_errors=True)
         model.save_pretrained(self.folder / "model")
+        result = finish(self.folder / "model")
         if self.output.exists():
             self.output.rename(self.folder / "replaced")
         (self.folder / "model").rename(self.output)
         self._clear()
+        return result
 
     def _clear(self) -> None:
         if (self.folder / "run.json").exists():

@@ -1,0 +1,37 @@
+#!/usr/bin/env python3
+"""Set up .venv/ if it is needed, then run the `cosd` command, or the tests with `python run.py test`."""
+
+import hashlib
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+TESTED_TORCH = "torch==2.13.0"
+CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest"])
+
+
+def set_up():
+    stamp, wanted = ROOT / ".venv" / "installed", hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print("Installing into .venv/. This takes a few minutes, once.", file=sys.stderr)
+    venv.create(ROOT / ".venv", with_pip=True)
+    install = [PYTHON, "-m", "pip", "install", "--quiet", "--quiet", TESTED_TORCH, "--editable", f"{ROOT}[dev]"]
+    if subprocess.call(install, stdout=sys.stderr):
+        sys.exit("The installation failed. It needs Python 3.11, 3.12 or 3.13 and a network.")
+    stamp.write_text(wanted)
+
+
+def main(arguments):
+    set_up()
+    if arguments[:1] != ["test"]:
+        return subprocess.call([PYTHON, "-m", "cosd_hf", *arguments])
+    checks = [["pytest", *arguments[1:]]] if arguments[1:] else CHECKS
+    return any(subprocess.call([PYTHON, "-m", *check], cwd=ROOT) for check in checks)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,50 @@
+"""Where the corpora lie in a data folder. docs/results.md says where to get them."""
+
+import argparse
+import random
+from pathlib import Path
+
+from cosd_hf.data.columns import Layout
+from cosd_hf.data.examples import Example, read_coded
+
+SEMEVAL_TRAIN = ["semeval2016/trainingdata-all-annotations.txt", "semeval2016/trialdata-all-annotations.txt"]
+SEMEVAL_TEST = "semeval2016/testdata-taskA-all-annotations.txt"
+SEMEVAL_TASK_B = "semeval2016/testdata-taskB-all-annotations.txt"
+UKP = {split: f"ukp/raw_{split}_all_onecol.csv" for split in ("train", "val", "test")}
+VAST_TEST = "vast/raw_test_all_onecol.csv"
+SUBJECTIVITY = ["subjectivity/quote.tok.gt9.5000", "subjectivity/plot.tok.gt9.5000"]
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds semeval2016/, ukp/ and so on")
+    parser.add_argument("--runs", type=Path, default=Path("runs"), help="where finished steps are kept")
+    return parser
+
+
+def read(data: Path, *names: str) -> list[Example]:
+    return read_coded([data / name for name in names], Layout())[0]
+
+
+def shuffled(examples: list[Example], seed: int = 0) -> list[Example]:
+    return random.Random(seed).sample(examples, len(examples))
+
+
+def as_rows(examples: list[Example]) -> list[dict[str, str]]:
+    return [{"text": e.text, "target": e.target, "label": ("favor", "against", "none")[e.label]} for e in examples]
+
+
+def print_table(header: list[str], rows: list[list[object]]) -> None:
+    """In Markdown."""
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
+    print(flush=True)
+
+
+def hypothesis(target: str) -> str:
+    """What a hand-made classifier pairs a text with."""
+    return f"The author is in favor of {target}."
+
+
+def micro_macro(scores: dict[str, float] | None) -> str:
+    return "" if scores is None else f"{100 * scores['micro_f_avg']:.1f} / {100 * scores['macro_f_avg']:.1f}"

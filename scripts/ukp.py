@@ -1,0 +1,38 @@
+"""A researcher's way through UKP: train on 1,500 coded sentences, distil on the others, and score both on test."""
+
+import corpora
+import numpy as np
+
+import cosd_hf
+from cosd_hf.loading import load_pipeline
+from cosd_hf.metrics.baselines import score_labels
+from cosd_hf.metrics.uncertainty import calibration
+from cosd_hf.reports.predictions import probabilities_from
+
+CODED = 1500
+
+
+def main() -> None:
+    parser = corpora.parser(__doc__)
+    parser.add_argument("--split", choices=("val", "test"), default="test", help="choose settings on val only")
+    options = parser.parse_args()
+    rows = corpora.as_rows(corpora.shuffled(corpora.read(options.data, corpora.UKP["train"])))
+    teacher, student = options.runs / "ukp-teacher", options.runs / "ukp-student"
+    if not teacher.exists():
+        print(cosd_hf.train(rows[:CODED], teacher).summary)
+    if not student.exists():
+        uncoded = [{"text": row["text"], "target": row["target"]} for row in rows[CODED:]]
+        print(cosd_hf.distill(teacher, uncoded, student).summary)
+    test, table = corpora.read(options.data, corpora.UKP[options.split]), []
+    for folder in (teacher, student):
+        path = options.runs / f"{folder.name}-{options.split}.npy"
+        if not path.exists():
+            np.save(path, probabilities_from(load_pipeline(folder), test))
+        probabilities = np.load(path)
+        error = calibration(probabilities.max(1), probabilities.argmax(1) == [each.label for each in test])["error"]
+        table.append([folder.name, corpora.micro_macro(score_labels(probabilities.argmax(1), test)), f"{error:.3f}"])
+    corpora.print_table(["Model", f"F_avg on {options.split}", "Calibration error"], table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+"""`python -m cosd_hf`, which is how `accelerate launch` starts the command."""
+
+import sys
+
+from .cli.main import main
+
+sys.exit(main())

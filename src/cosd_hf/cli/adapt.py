@@ -1,0 +1,28 @@
+"""Train DAN for a target that has no labels."""
+
+from argparse import ArgumentParser, BooleanOptionalAction
+from typing import Any
+
+from ..training.dan.arguments import ADDITIONS, METHODS
+from .options import TABLE, add_layout, add_run
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("data", nargs="+", metavar="SOURCE", help=f"coded rows of other targets: {TABLE}")
+    parser.add_argument("--unlabeled", required=True, metavar="FILE", help="posts about the new target")
+    parser.add_argument("--source-target", metavar="TARGET", help="one target for every source row")
+    parser.add_argument("--coded", metavar="FILE", help="a small coded sample of the new target, to measure the gain")
+    parser.add_argument("--method", type=str.lower, choices=METHODS)
+    parser.add_argument("--subjectivity", nargs=2, metavar=("SUBJECTIVE", "OBJECTIVE"), help="one sentence a line")
+    parser.add_argument("--max-posts", type=int, metavar="N", help="learn from a random sample (default: 3000)")
+    group = parser.add_argument_group("additions to the paper (on for the default method, off for the others)")
+    for name, description in ADDITIONS.items():
+        group.add_argument(f"--{name.replace('_', '-')}", action=BooleanOptionalAction, help=description)
+    add_run(parser)
+    add_layout(parser, target_help="the target of every unlabelled post")
+
+
+def run(**options: Any) -> str:
+    from ..training.dan.run import adapt
+
+    return f"{adapt(**options).summary}\nSaved to {options['output']}."

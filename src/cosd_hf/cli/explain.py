@@ -1,0 +1,26 @@
+"""Say why a text got its label."""
+
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from .options import add_examples, add_layout, add_model
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("text", metavar="TEXT")
+    add_model(parser)
+    add_examples(parser, "to show the texts of similar posts")
+    parser.add_argument("--json", dest="as_json", action="store_true", help="print the pipeline's whole result")
+    add_layout(parser, target_help="what the stance is about")
+
+
+def run(as_json: bool = False, **options: Any) -> str:
+    from ..reports.explanation import explain
+
+    result = explain(**options)
+    if as_json:
+        return json.dumps(result, indent=2)
+    notes = {"unseen_target": "The model has no training of its own for this target.", "truncated": "The text was cut."}
+    head = [f"{result['label']} (probability {result['score']:.2f})", *(notes[name] for name in notes if result[name])]
+    return "\n".join([*head, "", str(result["explanation"])])

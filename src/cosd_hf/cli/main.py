@@ -1,0 +1,54 @@
+"""Parses the command line, and turns a user's mistake into a short message."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import transformers
+
+from .. import __version__
+from ..models.errors import StanceError
+
+COMMANDS = ("predict", "train", "adapt", "evaluate", "explain", "sample", "shares", "distill", "export", "push")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("cosd", description="Is a text in favor of a target, against it, or neither?")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f".{name}", __package__)
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, argument_default=argparse.SUPPRESS
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = vars(build_parser().parse_args(argv))
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    logger, handler = logging.getLogger("cosd_hf"), logging.StreamHandler()
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    logger.addHandler(handler)
+    try:
+        result = options.pop("run")(**options)
+        if result is not None and os.environ.get("RANK", "0") == "0":
+            print(result, flush=True)
+    except BrokenPipeError:  # As under `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (StanceError, OSError) as error:
+        print(f"cosd: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("cosd: stopped. Where there is an --output, the same command resumes.", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+    return 0

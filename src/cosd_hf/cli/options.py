@@ -1,0 +1,69 @@
+"""Flags that several commands share. A flag that is not given is not passed on, so the library holds the defaults."""
+
+from argparse import ArgumentParser
+
+from ..data.dates import DATE_ORDERS, PERIODS
+from ..training.arguments import PRECISIONS
+
+TABLE = "CSV, TSV, JSONL, JSON, Parquet or XLSX, gzipped or not; a dataset's folder or Hub id; - for standard input"
+
+
+def add_model(parser: ArgumentParser, required: bool = False) -> None:
+    default = "" if required else " (default: zero-shot)"
+    parser.add_argument(
+        "--model", required=required, help=f"a model's folder or Hub name, or an NLI checkpoint{default}"
+    )
+
+
+def add_overwrite(parser: ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+
+
+def add_examples(parser: ArgumentParser, use: str) -> None:
+    parser.add_argument("--examples", nargs="+", metavar="FILE", help=f"the files that the model was trained on, {use}")
+
+
+def add_grouping(parser: ArgumentParser) -> None:
+    parser.add_argument("predictions", metavar="PREDICTIONS", help="what `cosd predict` wrote")
+    parser.add_argument("--by", metavar="COLUMN", help="a column whose values are the groups")
+    parser.add_argument("--date-column", metavar="COLUMN")
+    parser.add_argument("--period", choices=PERIODS, help="default: month")
+    parser.add_argument("--date-order", choices=DATE_ORDERS, help="for dates such as 01/02/2024")
+
+
+def add_layout(parser: ArgumentParser, target_help: str = "one target for every row") -> None:
+    group = parser.add_argument_group("reading tables (the usual names and spellings need no flag)")
+    group.add_argument("--target", help=target_help)
+    for role in ("text", "target", "label", "split"):
+        group.add_argument(f"--{role}-column", metavar="NAME")
+    group.add_argument("--labels", metavar="MAP", help="what the labels mean, as in 0=against,1=favor,2=none")
+    group.add_argument("--encoding", help="such as utf-8 or cp1252")
+    group.add_argument("--delimiter", help="one character, or tab")
+    group.add_argument("--sheet", help="the sheet of a workbook")
+    group.add_argument(
+        "--no-escape",
+        dest="escape",
+        action="store_false",
+        help="no apostrophe before CSV cells that look like formulas",
+    )
+
+
+def add_run(parser: ArgumentParser) -> None:
+    parser.add_argument("--output", required=True, metavar="DIR", help="the folder for the model")
+    add_overwrite(parser)
+    group = parser.add_argument_group("training")
+    group.add_argument("--encoder", help="a Hub name or a folder")
+    group.add_argument("--epochs", type=int, metavar="N")
+    group.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    group.add_argument("--batch-size", type=int, metavar="N", help="rows a step, over all processes together")
+    group.add_argument("--learning-rate", type=float, metavar="RATE")
+    group.add_argument("--gradient-accumulation", type=int, metavar="N", help="passes a step; more need less memory")
+    group.add_argument("--precision", choices=PRECISIONS)
+    group.add_argument("--dropout", type=float, metavar="RATE", help="replaces every dropout rate")
+    group.add_argument("--max-length", type=int, metavar="TOKENS", help="default: 512")
+    group.add_argument(
+        "--hypothesis", dest="hypotheses", action="append", metavar="TEXT", help="a sentence with {target}; repeatable"
+    )
+    group.add_argument(
+        "--checkpoint-seconds", type=float, metavar="S", help="how often to save progress (default: 120)"
+    )

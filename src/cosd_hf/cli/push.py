@@ -1,0 +1,31 @@
+"""Upload a model with its card and code to the Hugging Face Hub."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import httpx
+
+from ..loading import load_trained
+from ..models.errors import StanceError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR")
+    parser.add_argument("repo_id", metavar="REPO", help="such as my-org/my-stance")
+    parser.add_argument("--private", action="store_true", help="if the repo is new")
+    parser.add_argument("--revision", metavar="BRANCH", help="created if it is new")
+    parser.add_argument("--token", help="default: HF_TOKEN, or that of `hf auth login`")
+
+
+def run(folder: str, repo_id: str, **options: Any) -> str:
+    if not Path(folder).is_dir():
+        raise StanceError(f"{folder}: no such folder. Name the --output of a training run.")
+    model = load_trained(folder)
+    try:
+        return str(model.push_to_hub(repo_id, **options).commit_url)
+    except (httpx.HTTPError, HFValidationError) as error:
+        raise StanceError(
+            f"{repo_id}: the upload failed. Check the name, the token and the network.\n{error}"
+        ) from None

@@ -1,0 +1,25 @@
+"""Draw a random sample of predicted rows to code."""
+
+import logging
+from argparse import ArgumentParser
+from typing import Any
+
+from .options import add_examples, add_grouping, add_layout, add_overwrite
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_grouping(parser)
+    parser.add_argument("--size", type=int, metavar="N", help="default: 300")
+    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    parser.add_argument("--output", help="a .csv, .tsv, .jsonl, .parquet or .xlsx file (default: CSV on stdout)")
+    add_examples(parser, "whose rows are not drawn")
+    add_overwrite(parser)
+    add_layout(parser)
+
+
+def run(**options: Any) -> None:
+    from ..reports.sampling import draw_sample
+
+    logger.info(f"Drew {draw_sample(**options):,} rows. Fill in their stance, then pass them to cosd shares --coded.")

@@ -1,0 +1,33 @@
+"""Posts without labels, for adapting and distilling. A label column is never looked at."""
+
+import random
+from collections.abc import Callable
+from typing import Any
+
+from ..models.errors import StanceError
+from ..models.labels import target_key
+from .columns import Layout
+from .examples import Example, Posts
+
+NO_LABEL = -1
+
+
+def read_uncoded(
+    source: Any, layout: Layout, least: int, most: int, seed: int, only_target: Callable[[], str | None] = lambda: None
+) -> list[Example]:
+    """The different posts, or a random `most` of them. Memory is bounded by `most`, not by the file."""
+    posts = Posts(source, layout, needs_target=False)
+    posts.fall_back_on(only_target)
+    chooser = random.Random(seed)
+    kept: list[tuple[str, str]] = []
+    for count, pair in enumerate(p for record in posts.checked() if (p := posts.required_pair(*record))[0]):
+        if count < most:
+            kept.append(pair)
+        elif (place := chooser.randrange(count + 1)) < most:
+            kept[place] = pair
+    different: dict[tuple[str, str], Example] = {}
+    for text, target in kept:
+        different.setdefault((" ".join(text.split()), target_key(target)), Example(text, target, NO_LABEL))
+    if len(different) < least:
+        raise StanceError(f"{posts.table.name} has {len(different)} different posts. Give at least {least}.")
+    return list(different.values())

@@ -1,0 +1,1 @@
+"""What a researcher publishes: scores, explanations and shares."""

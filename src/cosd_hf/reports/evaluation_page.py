@@ -1,0 +1,128 @@
+"""The evaluation report: one HTML file that needs nothing else."""
+
+import base64
+import io
+import logging
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Template
+from matplotlib.figure import Figure
+
+from ..data.examples import Example
+from ..data.writers import whole_file
+from ..loading import load_pipeline
+from ..metrics.baselines import majority_labels, ngram_labels, score_labels
+from ..metrics.scores import confusions
+from ..metrics.uncertainty import accuracy_by_coverage, bootstrap, calibration
+from ..models.errors import CheckpointError
+from ..models.labels import STANCES, target_key
+from .plots import plot_calibration, plot_coverage
+from .predictions import probabilities_from
+
+logger = logging.getLogger(__name__)
+_TARGETS_SHOWN, _DISAGREEMENTS_SHOWN = 30, 25
+
+
+@dataclass
+class Evaluation:
+    """`training` is empty where it is not known; `seen` marks the scored rows that are in it."""
+
+    name: str
+    examples: list[Example]
+    labels: np.ndarray
+    probabilities: np.ndarray | None
+    training: list[Example]
+    seen: list[bool]
+    model: Any
+
+
+def write_page(path: str | Path, run: Evaluation) -> None:
+    gold, targets = np.array([each.label for each in run.examples]), [each.target for each in run.examples]
+    names, counts = confusions(run.labels.tolist(), gold.tolist(), targets)
+    systems = {}
+    for system, labels in {"This model": run.labels.tolist(), **_baselines(run)}.items():
+        intervals = bootstrap(confusions(labels, gold.tolist(), targets)[1])
+        systems[system] = {"scores": score_labels(labels, run.examples), "intervals": intervals}
+    sizes = counts.sum((1, 2))
+    shown = [(index, names[index], sizes[index]) for index in np.argsort(-sizes, kind="stable")[:_TARGETS_SHOWN]]
+    unseen = [row for row, seen in enumerate(run.seen) if not seen]
+    page = Template(files(__package__).joinpath("evaluation_page.html").read_text("utf-8"), autoescape=True).render(
+        run=run,
+        stances=STANCES,
+        systems=systems,
+        targets=shown,
+        target_count=len(names),
+        confusion=counts.sum(0),
+        seen=sum(run.seen),
+        fresh=score_labels(run.labels[unseen].tolist(), [run.examples[row] for row in unseen]) if unseen else None,
+        topics=_topics(run.model, [name for _, name, _ in shown]),
+        points=lambda score: f"{100 * score:.1f}",
+        **_confidence(run, gold),
+    )
+    with whole_file(path) as stream:
+        stream.write(page.encode("utf-8", "replace"))
+
+
+def _baselines(run: Evaluation) -> dict[str, list[int]]:
+    if run.training and not all(run.seen):
+        baselines = {
+            "Majority class": majority_labels(run.training, run.examples),
+            "N-gram SVM": ngram_labels(run.training, run.examples),
+        }
+    else:
+        baselines = {"Majority class of this file": majority_labels(run.examples, run.examples)}
+    config = run.model and run.model.config
+    if (
+        config
+        and config.pooling.startswith("nli")
+        and config.base_encoder
+        and getattr(config, "recipe", "") != "zero-shot"
+    ):
+        logger.info("Scoring the zero-shot baseline.")
+        try:
+            start = load_pipeline(config.base_encoder)
+        except (CheckpointError, OSError):
+            logger.warning(f"{config.base_encoder} cannot be loaded, so the report has no zero-shot baseline.")
+        else:
+            start.model.config.stances = config.stances
+            baselines["Zero-shot"] = probabilities_from(start, run.examples).argmax(1).tolist()
+    return baselines
+
+
+def _confidence(run: Evaluation, gold: np.ndarray) -> dict[str, Any]:
+    right = run.labels == gold
+    if run.probabilities is None:
+        return {"disagreements": [(row, None) for row in np.flatnonzero(~right)[:_DISAGREEMENTS_SHOWN]]}
+    confidence = run.probabilities[np.arange(len(gold)), run.labels]
+    wrong = [row for row in np.argsort(-confidence, kind="stable") if not right[row]][:_DISAGREEMENTS_SHOWN]
+    bins = calibration(confidence, right)
+    kept = {limit: confidence >= limit for limit in (0.5, 0.6, 0.7, 0.8, 0.9)}
+    return {
+        "disagreements": [(row, confidence[row]) for row in wrong],
+        "calibration_error": bins["error"],
+        "calibration_plot": _data_url(plot_calibration(bins)),
+        "coverage_plot": _data_url(plot_coverage(*accuracy_by_coverage(confidence, right))),
+        "thresholds": [(limit, rows.mean(), right[rows].mean()) for limit, rows in kept.items() if rows.any()],
+    }
+
+
+def _topics(model: Any, targets: list[str]) -> dict[str, list[list[list[str]]]]:
+    """For each target that has them, each stance's topics as lists of words."""
+    if getattr(model, "topics", None) is None:
+        return {}
+    count = model.config.num_topics
+    ids = {target: model.target_ids[key] for target in targets if (key := target_key(target)) in model.target_ids}
+    return {
+        target: [[model.topics.top_words(index, s * count + topic) for topic in range(count)] for s in range(3)]
+        for target, index in ids.items()
+    }
+
+
+def _data_url(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=160)
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

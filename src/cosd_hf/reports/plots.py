@@ -1,0 +1,88 @@
+"""Figures. Each function takes plain numbers and returns a matplotlib figure."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from ..data.dates import NO_DATE, start_of
+from ..models.labels import STANCES
+
+COLOURS = dict(zip(STANCES, ("#0072b2", "#d55e00", "#777777"), strict=True))  # Told apart with colour blindness too.
+MAX_PANELS = 24
+
+
+def _axes(x_label: str, y_label: str) -> tuple[Figure, Any]:
+    figure = Figure((4.4, 3.4), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x_label, ylabel=y_label, xlim=(0, 1.02), ylim=(0, 1.04))
+    axes.spines[["top", "right"]].set_visible(False)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return figure, axes
+
+
+def plot_calibration(bins: dict[str, Any]) -> Figure:
+    figure, axes = _axes("Stated probability", "Accuracy")
+    axes.plot([0, 1], [0, 1], ":", color=COLOURS["none"])
+    axes.plot(bins["confidence"], bins["accuracy"], color=COLOURS["favor"])
+    axes.scatter(bins["confidence"], bins["accuracy"], 10 + 200 * bins["rows"] / bins["rows"].sum(), COLOURS["favor"])
+    return figure
+
+
+def plot_coverage(coverage: np.ndarray, accuracy: np.ndarray) -> Figure:
+    figure, axes = _axes("Rows kept, surest first", "Accuracy on them")
+    shown = np.unique(np.linspace(len(coverage) // 50, len(coverage) - 1, 200).astype(int))
+    axes.plot(coverage[shown], accuracy[shown], color=COLOURS["favor"])
+    return figure
+
+
+def plot_shares(rows: Sequence[dict[str, Any]], corrected: bool) -> Figure:
+    """One panel for each target and group, the largest `MAX_PANELS` of them. Takes the rows of `Shares`."""
+    panels = defaultdict(list)
+    for row in rows:
+        if row.get("period") != NO_DATE:
+            panels[" / ".join(str(row[name]) for name in ("target", "group") if name in row)].append(row)
+    largest = set(sorted(panels, key=lambda title: -sum(row["rows"] for row in panels[title]))[:MAX_PANELS])
+    columns = min(max(len(largest), 1), 3)
+    lines = max(math.ceil(len(largest) / columns), 1)
+    figure = Figure((max(4.6 * columns, 7), 3 * lines + 0.9), layout="constrained")
+    for index, title in enumerate((title for title in panels if title in largest), 1):
+        axes = figure.add_subplot(lines, columns, index, ylim=(0, 1))
+        axes.set_title(title[:50], parse_math=False)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.spines[["top", "right"]].set_visible(False)
+        _draw_shares(axes, panels[title], corrected)
+    handles = [Line2D([], [], color=colour, marker="o", label=stance) for stance, colour in COLOURS.items()]
+    if corrected:
+        handles.append(Line2D([], [], color="black", linestyle=":", marker="x", label="raw count"))
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
+    title = "Corrected shares with 95% intervals" if corrected else "Uncorrected: counts of the model's labels"
+    figure.suptitle(title + (f" (largest {MAX_PANELS} of {len(panels)})" if len(panels) > MAX_PANELS else ""))
+    return figure
+
+
+def _draw_shares(axes: Any, rows: list[dict[str, Any]], corrected: bool) -> None:
+    over_time = "period" in rows[0]
+    for place, (stance, colour) in enumerate(COLOURS.items()):
+        own = [row for row in rows if row["stance"] == stance]
+        x: Any = [start_of(row["period"]) for row in own] if over_time else [place]
+        values = {name: np.array([row.get(name) for row in own], float) for name in ("raw", "corrected", "low", "high")}
+        axes.plot(x, values["raw"], ":x" if corrected else "-o", color=colour, markersize=4, clip_on=False)
+        if corrected:
+            axes.plot(x, values["corrected"], "-o", color=colour, markersize=4, clip_on=False)
+            if len(own) > 1:
+                axes.fill_between(x, values["low"], values["high"], color=colour, alpha=0.15, linewidth=0)
+            else:
+                axes.vlines(x, values["low"], values["high"], color=colour)
+    if over_time:
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        axes.set(xticks=range(3), xticklabels=STANCES, xlim=(-0.5, 2.5))

@@ -1,0 +1,109 @@
+import json
+import shutil
+
+import pytest
+import torch
+from helpers import make_posts, write_csv
+from huggingface_hub import ModelCard
+from safetensors.torch import load_file, save_file
+from transformers import AutoModel
+
+import cosd_hf
+from cosd_hf import CheckpointError
+
+
+def edit_config(folder, **changes):
+    (folder / "config.json").write_text(json.dumps({**json.loads((folder / "config.json").read_text()), **changes}))
+
+
+def halve(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def drop_weight(folder):
+    weights = load_file(folder / "model.safetensors")
+    del weights["topic_nodes"]
+    save_file({name: each.clone() for name, each in weights.items()}, folder / "model.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: (f / "lda.safetensors").unlink(), "lda.safetensors is missing"),
+        (lambda f: halve(f / "lda.safetensors"), "lda.safetensors is damaged"),
+        (lambda f: (f / "lda_vocabulary.json").write_text('[["a"], ["b"]]'), "belongs to another model"),
+        (lambda f: halve(f / "model.safetensors"), "weights are damaged"),
+        (lambda f: (f / "tokenizer.json").unlink(), "tokenizer files"),
+        (lambda f: [path.unlink() for path in f.glob("tokenizer*")], "tokenizer files"),
+        (drop_weight, "do not fit config.json .topic_nodes"),
+        (lambda f: edit_config(f, num_topics=4), "do not fit config.json"),
+        (lambda f: edit_config(f, asset_hashes={}), "LDA topics were not saved"),
+        (lambda f: edit_config(f, format_version=2), "Upgrade cosd_hf"),
+    ],
+)
+def test_a_damaged_checkpoint_is_a_clear_error(tmp_path, cosd_folder, damage, message):
+    copy = shutil.copytree(cosd_folder, tmp_path / "copy")
+    damage(copy)
+    with pytest.raises(CheckpointError, match=message):
+        AutoModel.from_pretrained(copy)
+
+
+def test_a_bare_encoder_is_not_loaded_with_random_parts(encoder):
+    for model in (cosd_hf.CoSDForStanceDetection, cosd_hf.DANForDomainAdaptation):
+        with pytest.raises(CheckpointError, match="from_encoder"):
+            model.from_pretrained(encoder)
+
+
+def test_no_pickle_and_no_training_state(folder):
+    assert {path.suffix for path in folder.iterdir()} == {".json", ".safetensors", ".py", ".md"}
+    assert not [key for key in load_file(folder / "model.safetensors") if "text_nodes" in key or "examiner" in key]
+
+
+@pytest.mark.parametrize("kind", ["default", "paper", "dan", "student"])
+def test_no_training_text_or_path_leaks(tmp_path, nli_encoder, cosd_folder, kind):
+    posts = make_posts()
+    for post in posts[:40]:  # However common, a handle or a link is no word.
+        post["text"] += " @quokkahandle https://quokkasite.example/quokkapage quokka@quokkamail.org"
+    posts[50]["text"] += " quokkamarker"
+    posts += [{**posts[50], "text": f"RT @user{index}: {posts[50]['text']}"} for index in range(5)]
+    data, options = write_csv(tmp_path / "quokkafile.csv", posts), {"encoder": nli_encoder, "epochs": 2}
+    if kind == "dan":
+        cosd_hf.adapt(data, data, tmp_path / "m", target="zoos", method="d-so", **options)
+    elif kind == "student":
+        cosd_hf.distill(cosd_folder, data, tmp_path / "m", **options)
+    else:
+        cosd_hf.train(
+            data, tmp_path / "m", validation=make_posts(30, seed=1), recipe=kind, learning_rate=3e-3, **options
+        )
+        assert "brilliant" in (tmp_path / "m" / "lda_vocabulary.json").read_text()
+    for path in (tmp_path / "m").iterdir():
+        assert b"quokka" not in path.read_bytes(), path.name
+        assert str(tmp_path.parent).encode() not in path.read_bytes(), path.name
+
+
+def test_each_neighbour_is_a_mean_of_three_or_more_posts_with_its_label(cosd_folder):
+    model, posts = AutoModel.from_pretrained(cosd_folder), make_posts()
+    neighbours = model.neighbours
+    features = torch.nn.functional.normalize(model.encode(**model.collate(posts))[:, 0], dim=1)
+    for index, vector in enumerate(neighbours.vectors):
+        rows = (neighbours.group_of_row == index).nonzero()[:, 0].tolist()
+        assert len({posts[row]["text"] for row in rows}) >= 3
+        expected = (
+            model.config.topic_targets[neighbours.targets[index]],
+            model.config.id2label[int(neighbours.labels[index])],
+        )
+        assert {(posts[row]["target"], posts[row]["label"]) for row in rows} == {expected}
+        assert torch.cosine_similarity(features[rows].mean(0), vector, dim=0) > 0.99
+
+
+def test_the_card_has_metadata_and_keeps_a_target_as_text(encoder):
+    target = "<script>x</script> | [a](http://b.c)"
+    model = cosd_hf.train(make_posts(40, [target]), encoder=encoder, epochs=1, seed=7)
+    card = ModelCard(model.card)
+    assert "stance-detection" in card.data.tags
+    assert card.data.eval_results[0].metric_value == round(100 * model.summary.scores["trained"]["micro_f_avg"], 1)
+    assert "| seed | 7 |" in card.text
+    assert model.config.data_hashes[0] in card.text
+    outside_the_snippet = "".join(card.text.split("```")[::2])
+    assert "<script" not in outside_the_snippet
+    assert "[a]" not in outside_the_snippet

@@ -1,0 +1,98 @@
+"""Uploads and downloads through the real huggingface_hub client, against a stand-in Hub."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+from helpers import make_posts, python, scores_of
+from huggingface_hub import ModelCard
+from stand_in_hub import TOKEN, StandInHub
+from transformers import pipeline
+
+POSTS = make_posts(9, ["wind power", "night trains", "zoos"], seed=7)
+PUSH = """
+import sys
+import cosd_hf
+from cosd_hf.cli.main import main
+from transformers import AutoModel, pipeline
+folder, token, scratch = sys.argv[1:]
+model = AutoModel.from_pretrained(folder)
+assert main(["push", folder, "org/refused", "--token", "wrong"]) == 1
+assert main(["push", folder, "org/command", "--token", token, "--private"]) == 0
+model.push_to_hub("org/model", token=token, tags=["extra"])
+pipeline("stance-detection", model=folder).push_to_hub("org/pipe", token=token, revision="second")
+model.save_pretrained(folder, push_to_hub=True, repo_id="org/saved", token=token)
+"""
+LOAD = """
+import json, sys, torch
+remote, token, scratch, posts = sys.argv[1] == "remote", sys.argv[2], sys.argv[3], json.loads(sys.argv[4])
+sys.modules["gensim"] = None
+if remote:
+    sys.modules.update(cosd_hf=None, datasets=None, evaluate=None, onnxruntime=None, chardet=None)
+else:
+    import cosd_hf
+from transformers import AutoModel, AutoModelForSequenceClassification, pipeline
+trust = {"trust_remote_code": True} if remote else {}
+def detect(model, **options):
+    pipe = pipeline("stance-detection", model=model, **trust, **options)
+    assert type(pipe.model).__module__.startswith("transformers_modules" if remote else "cosd_hf")
+    return pipe(posts)
+def run(auto):
+    model = auto.from_pretrained("org/model", **trust)
+    rows = model(**model.collate(posts)).logits.softmax(1).tolist()
+    return [{"scores": {model.config.id2label[i]: p for i, p in enumerate(row)}} for row in rows]
+pipe = pipeline("stance-detection", model="org/model", **trust)
+assert pipe(posts[0], explain=True)["explanation"]["words"]
+pipe.save_pretrained(scratch)
+print(json.dumps({
+    "pipeline": detect("org/model"),
+    "branch": detect("org/pipe", revision="second"),
+    "private": detect("org/command", token=token),
+    "saved again": detect(scratch),
+    "half": detect("org/model", dtype=torch.float16),
+    "auto": run(AutoModel),
+    "classification": run(AutoModelForSequenceClassification),
+}))
+"""
+
+
+@pytest.fixture(scope="module")
+def hub(folder, tmp_path_factory):
+    hub, home = StandInHub(), tmp_path_factory.mktemp("pusher")
+    copy = shutil.copytree(folder, home / "model")
+    (copy / "my_posts.csv").write_text("private")
+    python("-c", PUSH, copy, TOKEN, home, env=hub.environment(home))
+    yield hub
+    hub.shutdown()
+
+
+def test_every_way_uploads_the_whole_model_and_nothing_else(hub, folder):
+    assert {name: repo["private"] for name, repo in hub.repos.items()} == {
+        "org/command": True,
+        "org/model": False,
+        "org/pipe": False,
+        "org/saved": False,
+    }
+    assert hub.repos["org/pipe"]["branches"]["main"] == {}
+    for name, repo in hub.repos.items():
+        files = repo["branches"]["second" if name == "org/pipe" else "main"]
+        assert set(files) == {path.name for path in folder.iterdir()}
+        assert files["model.safetensors"] == (folder / "model.safetensors").read_bytes()
+        assert f'model="{name}"' in files["README.md"].decode()
+        assert not any(str(folder.parents[1]).encode() in content for content in files.values())
+    assert "extra" in ModelCard(hub.repos["org/model"]["branches"]["main"]["README.md"].decode()).data.tags
+
+
+@pytest.mark.parametrize("how", ["package", "remote"])
+def test_a_fresh_process_gets_the_original_scores_online_and_offline(hub, folder, tmp_path, how):
+    expected = scores_of(pipeline("stance-detection", model=str(folder))(POSTS))
+    card = hub.repos["org/model"]["branches"]["main"]["README.md"].decode()
+    script = LOAD + "sys.stdout = sys.stderr\n" + re.search(r"```python\n(.*?)```", card, re.DOTALL)[1]
+    for offline in ("0", "1"):
+        env = {**hub.environment(tmp_path), "HF_HUB_OFFLINE": offline}
+        done = python("-c", script, how, TOKEN, tmp_path / "again", json.dumps(POSTS), env=env)
+        assert "'label':" in done.stderr  # The card's snippet ran.
+        for way, results in json.loads(done.stdout).items():
+            np.testing.assert_allclose(scores_of(results), expected, atol=0.02 if way == "half" else 1e-5, err_msg=way)

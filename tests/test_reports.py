@@ -1,0 +1,166 @@
+import json
+import re
+
+import numpy as np
+import pytest
+from helpers import STANCES, make_posts, read_csv, write_csv
+from transformers import pipeline
+
+import cosd_hf
+from cosd_hf import StanceError
+from cosd_hf.data.dates import day_of, periods_of
+from cosd_hf.metrics.corrected_shares import coded_only, corrected
+
+FRESH = make_posts(60, seed=3)
+
+
+def test_predictions_score_as_the_model_does_and_must_line_up(cosd, tmp_path, cosd_folder):
+    gold = write_csv(tmp_path / "gold.csv", FRESH)
+    cosd("predict", gold, "--model", cosd_folder, "--output", tmp_path / "p.csv", "--min-confidence", 0.99)
+    scores = json.loads(cosd("evaluate", gold, "--predictions", tmp_path / "p.csv", "--json"))
+    assert scores == json.loads(cosd("evaluate", gold, "--model", cosd_folder, "--json"))
+    assert f"{100 * scores['micro_f_avg']:.1f}" in cosd("evaluate", gold, "--model", cosd_folder)
+    rows = read_csv(tmp_path / "p.csv")
+    for wrong, message in [
+        (rows[:-1], "ends after 59 rows"),
+        ([rows[0], rows[3], *rows[2:]], "line 3 has"),
+        ([{**rows[0], "predicted_stance": ""}, *rows[1:]], "has no predicted stance"),
+    ]:
+        assert message in cosd("evaluate", gold, "--predictions", write_csv(tmp_path / "w.csv", wrong), fails=True)
+
+
+def test_the_report_is_whole_flags_training_rows_and_keeps_posts_as_text(tmp_path, cosd_folder, coded_file):
+    attack = {"text": "<script>alert(1)</script> love great", "target": "<img src=x>", "label": "against"}
+    rows = [*FRESH, *make_posts()[:7], attack, {**attack, "label": "none"}]
+    cosd_hf.evaluate(rows, model=cosd_folder, report=tmp_path / "r.html", examples=coded_file)
+    page = (tmp_path / "r.html").read_text()
+    assert "7 of these rows were used in training" in page
+    assert all(part in page for part in ("N-gram SVM", "Majority class", "Confusion", "calibration error", "brilliant"))
+    assert "&lt;script&gt;" in page
+    assert not re.search(r"<script|<img src=x|(src|href)=\"(?!data:)", page)
+    cosd_hf.evaluate(coded_file, model=cosd_folder, report=tmp_path / "own.html")
+    assert "180 of these rows were used in training" in (tmp_path / "own.html").read_text()
+
+
+def test_explain_takes_texts_only_from_the_true_training_file(cosd, tmp_path, cosd_folder, coded_file):
+    command = ["explain", "town love brilliant", "--target", "wind power", "--model", cosd_folder]
+    assert re.search(r"favor +rows \d+, \d+, \d+", cosd(*command))
+    explanation = json.loads(cosd(*command, "--examples", coded_file, "--json"))["explanation"]
+    group = explanation["neighbours"][0]
+    assert group["texts"] == [make_posts()[row - 1]["text"] for row in group["rows"]]
+    assert explanation["topics"][0]["stance"] == "favor"
+    other = write_csv(tmp_path / "other.csv", make_posts()[::-1])
+    assert "not the rows that the model was trained on" in cosd(*command, "--examples", other, fails=True)
+
+
+def test_the_word_that_gives_the_stance_away_weighs_most(cosd_folder):
+    detect = pipeline("stance-detection", model=str(cosd_folder))
+    results = detect(["town road love plan", "awful coast year river"], target="wind power", explain=True)
+    assert [max(r["explanation"]["words"], key=lambda w: w["weight"])["word"] for r in results] == ["love", "awful"]
+
+
+def corpus(rows, shares, random):
+    """True labels, and the probabilities of a model that is 80% right and otherwise says favor."""
+    truth = random.choice(3, rows, p=shares)
+    return truth, 0.05 + 0.85 * np.eye(3)[np.where(random.random(rows) < 0.8, truth, 0)]
+
+
+@pytest.mark.parametrize(("coded", "shares"), [(100, [0.2, 0.7, 0.1]), (100, [0.6, 0.02, 0.38]), (8, [0.3, 0.5, 0.2])])
+def test_intervals_cover_the_truth_and_are_no_wider_than_the_samples_own(coded, shares):
+    random = np.random.default_rng(0)
+    truth, probabilities = corpus(5000, shares, random)
+    actual, covered, widths = np.bincount(truth) / 5000, [], []
+    for _ in range(1000):
+        rows = random.choice(5000, coded, replace=False)
+        ours, plain = (
+            corrected(truth[rows], probabilities[rows], probabilities.mean(0), 5000),
+            coded_only(truth[rows], 5000),
+        )
+        covered.append((ours.low <= actual) & (actual <= ours.high))
+        widths.append([(each.high - each.low).mean() for each in (ours, plain)])
+    assert np.mean(covered, 0).min() >= 0.93
+    assert np.mean(widths, 0)[0] <= np.mean(widths, 0)[1] * (0.85 if coded == 100 else 1)
+
+
+@pytest.fixture
+def predicted(tmp_path):
+    """Three months, the last thin, with each row's true label by its text."""
+    random, rows, truths = np.random.default_rng(1), [], {}
+    for month, size, shares in (("01", 2000, [0.1, 0.8, 0.1]), ("02", 1990, [0.5, 0.3, 0.2]), ("03", 10, [1, 0, 0])):
+        for label, p in zip(*corpus(size, shares, random), strict=True):
+            truths[f"post {len(rows)}"] = STANCES[label]
+            row = {
+                "text": f"post {len(rows)}",
+                "target": "Zoos",
+                "date": f"2024-{month}-15 10:00",
+                "site": len(rows) % 2,
+            }
+            rows.append(
+                {**row, "predicted_stance": STANCES[p.argmax()], "p_favor": p[0], "p_against": p[1], "p_none": p[2]}
+            )
+    rows.append({**rows[0], "text": "", "predicted_stance": ""})
+    return write_csv(tmp_path / "predicted.csv", rows), truths
+
+
+def test_uncorrected_shares_say_so_and_have_no_interval(cosd, predicted):
+    result = json.loads(cosd("shares", predicted[0], "--by", "site", "--json"))
+    assert not result["corrected"]
+    assert [set(row) for row in result["rows"]] == [{"target", "group", "rows", "stance", "raw"}] * 6
+    assert sum(row["rows"] * row["raw"] for row in result["rows"]) == pytest.approx(4000, abs=1)
+    out = cosd("shares", predicted[0])
+    assert "UNCORRECTED" in out
+    assert "1 rows have no predicted stance" in out
+
+
+def test_from_a_drawn_sample_to_corrected_shares(cosd, tmp_path, predicted):
+    file, truths = predicted
+    cosd("sample", file, "--date-column", "date", "--size", 400, "--output", tmp_path / "sample.csv")
+    sample = read_csv(tmp_path / "sample.csv")
+    assert list(sample[0]) == ["text", "target", "date", "site", "stance"]
+    assert [sum(f"-{month}-" in row["date"] for row in sample) for month in ("01", "02", "03")] == [200, 199, 1]
+    coded = [{**row, "stance": truths[row["text"]]} for row in sample]
+    result = cosd_hf.shares(file, coded=coded, date_column="date", plot=tmp_path / "a.png", output=tmp_path / "t.csv")
+    january, march = result.rows[0], result.rows[6]
+    assert (january["period"], january["stance"], january["coded_rows"]) == ("2024-01", "favor", 200)
+    assert january["low"] < list(truths.values())[:2000].count("favor") / 2000 < january["high"] < january["raw"]
+    assert march["high"] - march["low"] > 0.9
+    assert len(result.plot().axes[0].collections) == 3
+    assert (tmp_path / "a.png").read_bytes()[1:4] == b"PNG"
+    assert len(read_csv(tmp_path / "t.csv")) == 9
+    bare = [{name: row[name] for name in ("text", "target", "stance")} for row in coded]
+    assert cosd_hf.shares(file, coded=bare, date_column="date").rows == result.rows
+    with pytest.raises(StanceError, match="is not among the predictions"):
+        cosd_hf.shares(file, coded=[{**coded[0], "text": "another post"}])
+
+
+def test_training_rows_are_neither_drawn_nor_used_to_correct(tmp_path, predicted):
+    file, truths = predicted
+    rows = [{"text": text, "target": "zoos", "stance": label} for text, label in truths.items()]
+    cosd_hf.draw_sample(file, tmp_path / "s.csv", size=50, examples=rows[:3900])
+    assert all(int(row["text"].split()[1]) >= 3900 for row in read_csv(tmp_path / "s.csv"))
+    result = cosd_hf.shares(file, coded=rows[3800:], examples=rows[:3900])
+    assert result.rows[0]["coded_rows"] == 100
+    assert result.rows[0]["low"] == result.rows[0]["high"] == round(list(truths.values()).count("favor") / 4000, 4)
+    with pytest.raises(StanceError, match="not trained on"):
+        cosd_hf.shares(file, coded=rows[:50], examples=rows[:3900])
+
+
+def periods(cells, period="day", order=None):
+    found = periods_of({day_of(cell): "line 2" for cell in cells}, period, order)
+    return [found[day_of(cell)] for cell in cells]
+
+
+def test_dates_in_their_usual_spellings():
+    spellings = ["2024-03-14", "2024-03-14T23:59:00+05:30", "2024/03/14", "20240314", "14.03.2024", "14/3/24 9:05 PM"]
+    spellings += ["March 14, 2024", "14-Mar-2024", "Thu Mar 14 20:19:24 +0000 2024", 1710417600, "1710417600000", 45365]
+    assert set(periods(spellings)) == {"2024-03-14"}
+    names = [periods(["2024-12-30"], period)[0] for period in ("week", "month", "quarter", "year")]
+    assert names == ["2025-W01", "2024-12", "2024-Q4", "2024"]
+    assert periods(["01/02/2024", "01/13/2024", ""]) == ["2024-01-02", "2024-01-13", "no date"]
+    assert periods(["01/02/2024"], order="day-first") == ["2024-02-01"]
+
+
+@pytest.mark.parametrize("cells", [["01/02/2024"], ["13/01/2024", "01/13/2024"], ["2024"], ["March 3"], ["soon"]])
+def test_an_unclear_date_is_an_error(cells):
+    with pytest.raises(StanceError, match="line 2"):
+        periods(cells, "month")
