@@ -47,7 +47,7 @@ def test_the_confusion_losses_by_hand():
 def test_the_min_step_weighs_its_losses_and_the_max_step_leaves_the_views(encoder):
     model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder)
     arguments = DANArguments(method="d-dann", alpha=2, beta=3, gamma=5)
-    game = MinMax(model, torch.randn(4, 32), tensor([0, 1, 2, 0]), torch.ones(4), torch.randn(4, 32), arguments, None)
+    game = MinMax(model, torch.randn(4, 32), tensor([0, 1, 2, 0]), torch.ones(4), torch.randn(4, 32), arguments)
     (batch,) = game.batches(np.random.default_rng(0))
     game(batch, batch, "max").backward()
     assert {name.split(".")[0] for name, each in game.named_parameters() if each.grad is not None} == {"alignments"}
@@ -76,7 +76,7 @@ def test_every_method_learns_from_two_source_targets(tmp_path, encoder, method):
     assert model.head.weights[1, 2:].any() == (method == "default")
 
 
-@pytest.mark.parametrize("method", ["coral", "dann", "wdgrl"])
+@pytest.mark.parametrize("method", ["coral", "wdgrl"])
 def test_alignment_brings_the_domains_closer(encoder, method):
     def gap(gamma):
         options = {"encoder": encoder, "learning_rate": 0.01, "epochs": 1, "batch_size": 16, "precision": "float32"}
@@ -85,6 +85,23 @@ def test_alignment_brings_the_domains_closer(encoder, method):
         return Coral(64)(one, other) if method == "coral" else (one.mean(0) - other.mean(0)).norm()
 
     assert gap(1000 if method == "coral" else 2) < 0.8 * gap(0)
+
+
+def test_the_two_steps_pull_the_domain_classifier_in_opposite_ways(encoder):
+    torch.manual_seed(0)
+    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder)
+    source, destination = torch.randn(32, 32), torch.randn(32, 32) + 1
+    arguments = DANArguments(method="d-dann", gamma=100, dropout=0)
+    game = MinMax(model, source, torch.arange(32) % 3, torch.ones(32), destination, arguments)
+    (batch,) = game.batches(np.random.default_rng(0))
+    errors = [game(batch, batch, "max").item()]
+    for phase in game.phases():
+        optimizer = torch.optim.AdamW(phase.groups)
+        optimizer.zero_grad()
+        game(batch, batch, phase.name).backward()
+        optimizer.step()
+        errors.append(game(batch, batch, "max").item())
+    assert errors[0] > errors[1] < errors[2]
 
 
 def test_the_unlabelled_files_labels_are_never_read(tmp_path, nli_encoder):

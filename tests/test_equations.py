@@ -83,9 +83,9 @@ def test_dropout_takes_whole_nodes_and_single_edges_without_bias():
     shares, labels, shown = torch.full((50, 3), 1 / 3), torch.arange(50) % 3, torch.zeros(50, dtype=torch.bool)
     whole = Graph.build(shares, labels, [50], shown).blocks[0]
     dropped = torch.stack([Graph.build(shares, labels, [50], shown, 0.1).blocks[0] for _ in range(600)])
-    assert (dropped.sum(2) == 0).float().mean() == pytest.approx(0.1, abs=0.02)
-    assert (dropped[..., :3] != 0).float().mean() == pytest.approx(0.9**3, abs=0.02)
-    assert dropped.mean(0).sum() == pytest.approx(whole.sum(), rel=0.03)
+    assert (dropped.sum(2) == 0).float().mean().item() == pytest.approx(0.1, abs=0.02)
+    assert (dropped[..., :3] != 0).float().mean().item() == pytest.approx(0.9**3, abs=0.02)
+    assert dropped.mean(0).sum().item() == pytest.approx(whole.sum().item(), rel=0.03)
 
 
 def test_eq_7_to_12_one_hop_by_hand():

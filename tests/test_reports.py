@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 from helpers import STANCES, make_posts, read_csv, write_csv
+from scipy.special import logit
 from transformers import pipeline
 
 import cosd_hf
@@ -53,10 +54,14 @@ def test_explain_takes_texts_only_from_the_true_training_file(cosd, tmp_path, co
     assert "not the rows that the model was trained on" in cosd(*command, "--examples", other, fails=True)
 
 
-def test_the_word_that_gives_the_stance_away_weighs_most(cosd_folder):
+def test_a_words_weight_is_the_fall_in_log_odds_without_it(cosd_folder):
     detect = pipeline("stance-detection", model=str(cosd_folder))
-    results = detect(["town road love plan", "awful coast year river"], target="wind power", explain=True)
-    assert [max(r["explanation"]["words"], key=lambda w: w["weight"])["word"] for r in results] == ["love", "awful"]
+    whole = detect("awful coast  year", target="wind power", explain=True)
+    shorter = detect(["coast year", "awful year", "awful coast"], target="wind power")
+    odds = logit([result["scores"][whole["label"]] for result in (whole, *shorter)])
+    weights = [word["weight"] for word in whole["explanation"]["words"]]
+    assert weights == pytest.approx(odds[0] - odds[1:], abs=1e-3)
+    assert np.argmax(weights) == 0
 
 
 def corpus(rows, shares, random):

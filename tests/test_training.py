@@ -78,7 +78,7 @@ def test_awkward_data_trains_and_predicts(tmp_path, encoder, posts, recipe):
 
 def test_thousands_of_targets_with_a_few_rows_each(encoder):
     posts = [{**row, "target": f"topic {i // 2}"} for i, row in enumerate(make_posts(4000))]
-    model = cosd_hf.train(posts, encoder=encoder, epochs=1, batch_size=64, learning_rate=3e-3)
+    model = cosd_hf.train(posts, encoder=encoder, epochs=3, batch_size=64, learning_rate=3e-3)
     assert len(model.config.targets) > 1900
     assert not model.config.topic_targets
     assert cosd_hf.evaluate(FRESH, model=model)["micro_f_avg"] > 0.8

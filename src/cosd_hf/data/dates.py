@@ -59,7 +59,7 @@ def _period(day: str, place: str, period: str, day_first: bool) -> str:
             return _name(datetime.date(year, int(month), int(number)), period)
         # What a date leaves out is filled from two defaults; it is too vague if the period then differs.
         defaults = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 12, 28))
-        (name,) = {_name(parser.parse(day, default, ignoretz=True), period) for default in defaults}
+        (name,) = {_name(parser.parse(day, default=default, ignoretz=True), period) for default in defaults}
     except (ValueError, OverflowError):
         raise StanceError(f"{place}: cannot tell the {period} of {day!r:.40}. Write dates like 2024-03-31.") from None
     return name

@@ -65,9 +65,12 @@ def _split(
         if '"' in line:
             taken[:] = [line]
             cells = _quoted(following(), delimiter or ",", spaced)
+            if cells is None and len(taken) == 1:  # Perhaps only spaces follow its last quote.
+                cells = _quoted(iter([line.rstrip(" \r\n")]), delimiter or ",", spaced)
             # In a tab file, lines that are each a whole row are rows, even if two stray quotes happen to pair up.
             whole_rows = delimiter == "\t" and len(taken) > 1 and all(t.count("\t") == width - 1 for t in taken)
-            if cells and not whole_rows and (len(cells) == width or (delimiter and len(taken) == 1)):
+            fits = cells and len(cells) >= width and not "".join(cells[width:]).strip()
+            if cells and not whole_rows and (fits or (delimiter and len(taken) == 1)):
                 if width == 1 or any(cells):
                     yield number, "".join(taken), cells
                 number += len(taken)
@@ -80,10 +83,8 @@ def _split(
 
 
 def _quoted(lines: Iterator[str], delimiter: str, spaced: bool) -> list[str] | None:
-    spaces_after_quote = re.compile(r'" +(\r?\n?)\Z')
-    tidy = (spaces_after_quote.sub(r'"\1', line) if line.count('"') % 2 == 0 else line for line in lines)
     try:
-        return next(csv.reader(tidy, delimiter=delimiter, skipinitialspace=spaced, strict=True))
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True))
     except csv.Error:
         return None
 

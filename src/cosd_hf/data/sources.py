@@ -92,7 +92,7 @@ def _open(name: str, source: Any, layout: Layout) -> Table:
 def _open_object(name: str, source: Any) -> Table:
     if hasattr(source, "column_names") and hasattr(source, "num_rows"):  # A Dataset or a DatasetDict.
         return read_dataset(name, source)
-    if hasattr(source, "to_dict"):  # A DataFrame.
+    if hasattr(source, "notna"):  # A DataFrame.
         source = source.astype(object).where(source.notna(), None).to_dict("records")
     rows = list(source)
     return from_objects(name, lambda: enumerate(rows, 1))

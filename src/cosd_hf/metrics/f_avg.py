@@ -50,8 +50,8 @@ class FAvg(evaluate.Metric):
     def _compute(self, predictions: Any, references: Any, targets: Any = None) -> dict[str, Any]:
         references = list(references)
         stored = [each["target"] for each in references]
-        if targets is None and any(target is not None for target in stored):
-            if None in stored:
+        if targets is None and any(stored):
+            if not all(stored):
                 raise ValueError("Some rows came with a target and some without. Pass targets for all or for none.")
             targets = stored
         return stance_scores(list(predictions), [each["label"] for each in references], targets)
@@ -61,4 +61,6 @@ def _with_targets(references: Any, targets: Any) -> list[dict[str, Any]]:
     if targets is not None and len(targets) != len(references):
         raise ValueError(f"Got {len(targets)} targets for {len(references)} references. Pass one for each row.")
     targets = [None] * len(references) if targets is None else targets
-    return [{"label": label_id(label), "target": target} for label, target in zip(references, targets, strict=True)]
+    return [
+        {"label": label_id(r), "target": "" if t is None else str(t)} for r, t in zip(references, targets, strict=True)
+    ]

@@ -68,12 +68,8 @@ def fit_head(
     torch.manual_seed(arguments.seed)
     head = _standardising_head(model, source, destination, arguments)
     labels = labels_of(source.examples, trainer.device)
-
-    def validate() -> float:
-        return validation.score(validation.output(model).logits)["micro_f_avg"]
-
     features = source.standardised(model), destination.standardised(model)
-    trainer.fit(MinMax(model, features[0], labels, subjective, features[1], arguments, validate))
+    trainer.fit(MinMax(model, features[0], labels, subjective, features[1], arguments))
     trust = 1.0
     if arguments.anchor and model.nli_head is not None:
         trust = _anchor(model, validation, destination)

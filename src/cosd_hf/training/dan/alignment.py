@@ -26,7 +26,7 @@ class Alignment(nn.Module):
 class Coral(Alignment):
     """The squared Frobenius distance of the covariances, over 4 d^2."""
 
-    weight = 100.0
+    weight = 10.0
     needs_whole_batch = True
 
     def forward(self, source: Tensor, destination: Tensor) -> Tensor:
@@ -36,8 +36,8 @@ class Coral(Alignment):
 class Dann(Alignment):
     """The log-likelihood of a classifier of domains."""
 
-    weight = 0.1
-    examiner_steps = 1
+    weight = 1.0
+    examiner_steps = 5
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
@@ -50,7 +50,7 @@ class Dann(Alignment):
 class Wdgrl(Dann):
     """A critic's estimate of the Wasserstein distance, with its authors' 5 steps and gradient penalty of 10."""
 
-    examiner_steps = 5
+    weight = 0.1
 
     def forward(self, source: Tensor, destination: Tensor) -> Tensor:
         return self.examiner(source).mean() - self.examiner(destination).mean()

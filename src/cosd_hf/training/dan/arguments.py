@@ -33,9 +33,8 @@ class DANArguments(RunArguments):
     """
 
     method: str = "default"
-    epochs: int | None = 10
     batch_size: int | None = 64
-    learning_rate: float | None = 1e-3
+    learning_rate: float | None = 3e-4
     anchor: bool | None = None
     centring: bool | None = None
     balance: bool | None = None

@@ -1,6 +1,6 @@
 """DAN's min and max steps, on features that were computed once."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,14 @@ from .alignment import ALIGNMENTS
 from .arguments import METHODS, DANArguments
 
 _DRAWS = 2**24
+_STEPS = 180
 
 
 class MinMax(Objective):
     """Holds the examiners and the subjectivity and objectivity classifiers, none of which is shipped.
 
-    A batch's row is a source row, a destination row, and a random number for the gradient penalty.
+    A batch's row is a source row, a destination row, and a random number for the gradient penalty. The last
+    epoch is kept: the best one on the source comes before the domains are aligned.
     """
 
     name = "views"
@@ -32,13 +34,13 @@ class MinMax(Objective):
         subjective: Tensor,
         destination: Tensor,
         arguments: DANArguments,
-        validate: Callable[[], float],
     ) -> None:
         """`source` and `destination` are standardised features; `subjective` holds the source's silver labels."""
         super().__init__()
         self.head, self.restrict, size = model.head, model.restrict, model.config.view_size
         self.source, self.labels, self.destination = source, labels, destination
-        self.arguments, self.epochs, self._validate = arguments, arguments.epochs or 1, validate
+        self.arguments = arguments
+        self.epochs = arguments.epochs or max(round(_STEPS / math.ceil(len(source) / (arguments.batch_size or 1))), 5)
         self.kind = ALIGNMENTS[METHODS[arguments.method][0]]
         self.alignments = nn.ModuleDict({view: self.kind(size) for view in self.head.views})
         self.tasks = {"subjective": (arguments.alpha, subjective), "objective": (arguments.beta, 1 - subjective)}
@@ -86,6 +88,3 @@ class MinMax(Objective):
             source, destination = self._views(batch if self.kind.needs_whole_batch else rows)
             loss = loss + gamma * sum(each(source[view], destination[view]) for view, each in self.alignments.items())
         return loss
-
-    def validate(self) -> float:
-        return self._validate()
