@@ -109,7 +109,7 @@ def python(*arguments, env=None, check=True, **options):
     options.setdefault("input", "")
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, env={**os.environ, **(env or {})}, capture_output=True, text=True, **options)
-    assert not check or done.returncode == 0, done.stdout + done.stderr
+    assert not check or done.returncode == 0, done.stdout + done.stderr[-5000:]
     return done
 
 

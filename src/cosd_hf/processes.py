@@ -1,12 +1,20 @@
 """Work that one process does for all, under `accelerate launch`."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from accelerate import PartialState
-from accelerate.utils import gather_object
+from accelerate.utils import gather_object, parse_flag_from_env
 
 from .models.errors import StanceError
+
+
+def join_processes() -> PartialState:
+    """Processes launched on a machine without a GPU would otherwise each work alone, on the same output."""
+    several_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.accelerator.is_available()
+    return PartialState(cpu=several_cpus or parse_flag_from_env("ACCELERATE_USE_CPU"))
 
 
 def on_main_process(compute: Callable[[], Any]) -> Any:

@@ -7,7 +7,6 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from accelerate import PartialState
 from tqdm.auto import tqdm
 from xxhash import xxh3_128
 
@@ -18,7 +17,7 @@ from ..data.writers import Output
 from ..fingerprint import fingerprint
 from ..loading import load_pipeline, only_target
 from ..models.errors import StanceError
-from ..processes import on_main_process
+from ..processes import join_processes, on_main_process
 from .journal import Journal
 from .verdicts import ADDED_COLUMNS, VERDICT, Labeller, Pair, added_cells
 
@@ -51,7 +50,7 @@ def predict(
     posts.fall_back_on(lambda: only_target(model))
     destination.check_fits(posts.table)
     total, digest = _survey(posts)
-    state = PartialState()
+    state = join_processes()
     if state.num_processes > 1 and (output is None or str(data) == "-"):
         raise StanceError("Several processes need files to share. Name an input file and pass --output.")
     pipeline = load_pipeline(model, device=state.device)

@@ -18,6 +18,7 @@ from tqdm.auto import tqdm
 from ..export.workspace import Workspace
 from ..models.errors import StanceError
 from ..models.inputs import Inputs
+from ..processes import join_processes
 from .arguments import RunArguments
 from .objective import Objective, Phase
 
@@ -29,8 +30,8 @@ class Trainer:
     def __init__(self, arguments: RunArguments, workspace: Workspace | None = None, progress: bool = True) -> None:
         self.arguments = arguments
         self.workspace = workspace or Workspace(None)
-        # A phase leaves the other phases' weights unused, and no buffer changes during training.
-        ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
+        join_processes()
+        ddp = DistributedDataParallelKwargs(find_unused_parameters=True)  # Such as another phase's, or BERT's pooler.
         self.accelerator = Accelerator(kwargs_handlers=[ddp])
         self.device = self.accelerator.device
         self.progress = progress and self.accelerator.is_main_process
