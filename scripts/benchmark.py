@@ -26,7 +26,7 @@ SINGLE, SMALL, LARGE, TUNING = 32, 256, 2000, 64
 STOCK_START = """
 import sys
 from transformers import pipeline
-print(pipeline("text-classification", sys.argv[1])({"text": "I love it.", "text_pair": "The author is in favor of it."}))
+pipeline("text-classification", sys.argv[1])({"text": "I love it.", "text_pair": "The author is in favor of it."})
 """
 
 
@@ -82,7 +82,7 @@ def agreement(model: str, rows: Rows) -> str:
     encoders.is_deberta_v3, linear.OneDnnLinear.forward = lambda _: False, torch.nn.Linear.forward
     plain = np.array([list(result["scores"].values()) for result in detect(rows, batch_size=1)])
     same = (fast.argmax(1) == plain.argmax(1)).mean()
-    return f"{same:.0%} of {len(rows)} labels agree with stock float32 modules; scores within {np.abs(fast - plain).max():.0e}."
+    return f"{same:.0%} of {len(rows)} labels agree with stock modules; scores within {np.abs(fast - plain).max():.0e}"
 
 
 def seconds(*arguments: Any) -> float:

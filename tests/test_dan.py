@@ -159,6 +159,7 @@ def test_a_collapsed_model_is_not_handed_back(tmp_path, nli_encoder, monkeypatch
         (SOURCE, [], "has no rows"),
         (SOURCE, NEW[:5] * 10, "has 5 different posts. Give at least 20"),
         (SOURCE, UNLABELLED, "give all rows one with --target"),
+        ([{"text": "a", "label": "pro"}], NEW, "one with --source-target"),
         (make_posts(50, stances=["favor"]), NEW, "two stances or more"),
     ],
 )

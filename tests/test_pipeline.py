@@ -53,6 +53,7 @@ def test_every_kind_of_input(detect):
     assert detect(tuple(TEXTS), "wind power") == expected
     assert detect([{"text": text, "text_pair": "wind power"} for text in TEXTS], truncation=True) == expected
     assert detect(dataset[:], target="wind power") == expected
+    assert detect(dataset.to_pandas(), target="wind power") == detect(np.array(TEXTS), target="wind power") == expected
     for lazy in (dataset, dataset["text"], dataset.to_iterable_dataset(), KeyDataset(dataset, "text"), iter(TEXTS)):
         results = detect(lazy, target="wind power")
         assert iter(results) is results

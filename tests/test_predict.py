@@ -146,6 +146,11 @@ def test_mistakes_are_named_before_the_model_is_loaded(cosd, tmp_path, monkeypat
     assert (tmp_path / "old.csv").read_text() == "mine"
 
 
+def test_a_wrong_model_path_is_named(cosd, coded_file, cosd_folder):
+    assert "is a file" in cosd("predict", coded_file, "--model", cosd_folder / "config.json", fails=True)
+    assert "no such folder" in cosd("predict", coded_file, "--model", "./missing", fails=True)
+
+
 def test_datasets_map(cosd_folder):
     detect, posts = pipeline("stance-detection", model=str(cosd_folder)), make_posts(20)
     mapped = datasets.Dataset.from_list(posts).map(lambda batch: {"stance": detect(batch)}, batched=True)

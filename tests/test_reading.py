@@ -85,7 +85,8 @@ def test_the_same_rows_however_they_were_saved(saved, variant):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "text"), [("cp1252", "José"), ("utf-8", "José 🙂"), ("cp1251", "Ветряки портят побережье")]
+    ("encoding", "text"),
+    [("cp1252", "José"), ("utf-8", "José 🙂"), ("cp1252", "a naïve plan"), ("cp1252", "Così è però")],
 )
 def test_an_accent_far_into_the_file(saved, encoding, text):
     content = "text,target,label\n" + "Just plain words in this row,t,pro\n" * 30_000 + f"{text},t,con\n"
@@ -98,6 +99,19 @@ def test_stray_quotes_in_an_unquoted_file_lose_no_row(saved, delimiter):
     texts += ['and closes here"'] if delimiter == "\t" else []
     lines = [["topic", "sentence", "annotation", "set"], *(["zoos", text, "Argument_for", "train"] for text in texts)]
     assert [" ".join(row[0]) for row in read(saved("\n".join(map(delimiter.join, lines))))] == texts
+
+
+def test_other_scripts_and_one_broken_byte(saved):
+    russian = "text,target,label\n" + "Ветряки портят побережье и пугают птиц,t,con\n" * 5
+    assert read(saved(russian.encode("cp1251")))[0][0][0] == "Ветряки"
+    table = open_table(saved(("text\n" + "it’s a café 🙂\n" * 20).encode() + b"cut \xf0\x9f\n"), Layout())
+    cells = [cells for _, cells in table.records()]
+    assert cells[0] == ["it’s a café 🙂"]
+    assert "not utf-8" in cells[-1].problem
+
+
+def test_quotes_as_r_escapes_them(saved):
+    assert read(saved('"text","target","label"\n"Say \\"no\\", twice","t","con"\n'))[0][0] == ["Say", '"no",', "twice"]
 
 
 def test_one_column_keeps_its_commas(saved):

@@ -150,6 +150,18 @@ def test_training_rows_are_neither_drawn_nor_used_to_correct(tmp_path, predicted
         cosd_hf.shares(file, coded=rows[:50], examples=rows[:3900])
 
 
+def test_files_that_name_their_columns_and_targets_differently(cosd, tmp_path, predicted):
+    file, truths = predicted
+    rows = [{"text": text, "target": "zoos", "stance": label} for text, label in truths.items()]
+    nameless = [{name: row[name] for name in row if name != "target"} for row in read_csv(file)]
+    coded = [{"Beitrag": row["text"], "code": row["stance"]} for row in rows[:150]] + [{"Beitrag": "post 200"}]
+    result = cosd_hf.shares(nameless, coded=coded, examples=rows[:50], text_column="Beitrag", label_column="code")
+    assert result.rows[0]["coded_rows"] == 100
+    assert "1 rows of the sample have no label" in str(result)
+    assert len(cosd_hf.shares(file, by=["site", "date"]).rows) == 2 * 3 * 3
+    assert "would pool" in cosd("shares", file, "--target", "parks", fails=True)
+
+
 def periods(cells, period="day", order=None):
     found = periods_of({day_of(cell): "line 2" for cell in cells}, period, order)
     return [found[day_of(cell)] for cell in cells]
@@ -165,7 +177,9 @@ def test_dates_in_their_usual_spellings():
     assert periods(["01/02/2024"], order="day-first") == ["2024-02-01"]
 
 
-@pytest.mark.parametrize("cells", [["01/02/2024"], ["13/01/2024", "01/13/2024"], ["2024"], ["March 3"], ["soon"]])
+@pytest.mark.parametrize(
+    "cells", [["01/02/2024"], ["13/01/2024", "01/13/2024"], ["2024"], ["March 3"], ["24-01-13"], ["soon"]]
+)
 def test_an_unclear_date_is_an_error(cells):
     with pytest.raises(StanceError, match="line 2"):
         periods(cells, "month")

@@ -58,10 +58,10 @@ class StancePipeline(pipeline_stance.StancePipeline):
             if not type(model).__name__.endswith("ForSequenceClassification") or tokenizer is None:
                 raise StanceError("Pass a loaded NLI model as AutoModelForSequenceClassification, with tokenizer=...")
             model = CoSDForStanceDetection.wrap(deepcopy(model), tokenizer, "nli", **_ZERO_SHOT)
-        if wording := {name: kwargs.pop(name) for name in ("hypotheses", "none_threshold") if name in kwargs}:
+        if wording := {name: kwargs.pop(name) for name in kwargs.keys() & {"hypotheses", "none_threshold"}}:
             if getattr(model.config, "recipe", None) != "zero-shot":
                 raise StanceError("A trained model keeps the hypotheses that it was trained with.")
-            CoSDConfig(**{**_ZERO_SHOT, **wording})  # Checks them.
+            CoSDConfig(**(_ZERO_SHOT | wording))  # Checks them.
             model.config.update(wording)
         self._runner = vars(model).pop("onnx_runner", None)  # Taken off, so that the model can be copied and saved.
         if self._runner is not None:

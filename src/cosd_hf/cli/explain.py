@@ -21,6 +21,6 @@ def run(as_json: bool = False, **options: Any) -> str:
     result = explain(**options)
     if as_json:
         return json.dumps(result, indent=2)
-    notes = {"unseen_target": "The model has no training of its own for this target.", "truncated": "The text was cut."}
+    notes = {"unseen_target": "The model saw this target too rarely, or never.", "truncated": "The text was cut."}
     head = [f"{result['label']} (probability {result['score']:.2f})", *(notes[name] for name in notes if result[name])]
     return "\n".join([*head, "", str(result["explanation"])])

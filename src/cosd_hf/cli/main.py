@@ -1,6 +1,7 @@
 """Parses the command line, and turns a user's mistake into a short message."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -31,6 +32,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that lacks a post's characters.
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     logger, handler = logging.getLogger("cosd_hf"), logging.StreamHandler()

@@ -25,7 +25,7 @@ def add_examples(parser: ArgumentParser, use: str) -> None:
 
 def add_grouping(parser: ArgumentParser) -> None:
     parser.add_argument("predictions", metavar="PREDICTIONS", help="what `cosd predict` wrote")
-    parser.add_argument("--by", metavar="COLUMN", help="a column whose values are the groups")
+    parser.add_argument("--by", action="append", metavar="COLUMN", help="a column of groups; repeatable")
     parser.add_argument("--date-column", metavar="COLUMN")
     parser.add_argument("--period", choices=PERIODS, help="default: month")
     parser.add_argument("--date-order", choices=DATE_ORDERS, help="for dates such as 01/02/2024")

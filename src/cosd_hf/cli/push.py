@@ -26,6 +26,7 @@ def run(folder: str, repo_id: str, **options: Any) -> str:
     try:
         return str(model.push_to_hub(repo_id, **options).commit_url)
     except (httpx.HTTPError, HFValidationError) as error:
+        reason = str(error).splitlines()[0]
         raise StanceError(
-            f"{repo_id}: the upload failed. Check the name, the token and the network.\n{error}"
+            f"{repo_id}: the upload failed ({reason}). Check the name, and sign in with `hf auth login` or --token."
         ) from None

@@ -1,14 +1,16 @@
 """Which column is which, and what a label means."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..models.errors import StanceError
+from ..models.errors import StanceError, shown
 from ..models.labels import STANCE_IDS
 
+logger = logging.getLogger(__name__)
 # For each role, tiers of names. An earlier tier wins; two columns in one tier are ambiguous.
 _NAMES = {
     "text": ["text tweet post sentence comment argument body content message fulltext tweettext posttext commenttext"],
@@ -37,6 +39,7 @@ class Layout:
         labels: What the file's labels mean: `"0=against,1=favor,2=none"`, or the same as a dict.
         split_column: The empty string ignores a column that is named like one.
         escape: Whether CSV cells that look like formulas carry an apostrophe.
+        shared: The column flags may be meant for another file of the command, so the usual names still count.
     """
 
     text_column: str | None = None
@@ -49,6 +52,7 @@ class Layout:
     delimiter: str | None = None
     sheet: str | None = None
     escape: bool = True
+    shared: bool = False
 
     def __post_init__(self) -> None:
         label_meanings(self.labels)
@@ -57,7 +61,8 @@ class Layout:
 
     def tiers(self, role: str) -> list[list[str]]:
         given = getattr(self, f"{role}_column")
-        return [tier.split() for tier in _NAMES[role]] if given is None else [[plain(given)]]
+        usual = [tier.split() for tier in _NAMES[role]]
+        return usual if given is None else [[plain(given)], *(usual if self.shared else [])]
 
     def roles_in(self, cells: Sequence[Any]) -> int:
         names = {plain(cell) for cell in cells} - {""}
@@ -91,15 +96,17 @@ def find_column(place: str, columns: Sequence[str], role: str, layout: Layout, n
             names = " and ".join(repr(columns[index]) for index in found)
             raise StanceError(f"{place}: both {names} could be the {role}. Choose one with --{role}-column.")
         if found:
+            if given is not None and plain(given) not in tier:
+                logger.info(f"{place} has no column {given!r}, so its {role} is taken from {columns[found[0]]!r}.")
             return found[0]
-    if given is None and not needed:
+    if (given is None or layout.shared) and not needed:
         return None
     remedy = f"Name it with --{role}-column" + (", or give all rows one with --target" if role == "target" else "")
     raise missing_column(place, columns, f"{role} column" if given is None else f"column {given!r}", remedy)
 
 
 def missing_column(place: str, columns: Sequence[str], wanted: str, remedy: str) -> StanceError:
-    found = ", ".join(f"{name!r:.40}" for name in columns[:20])
+    found = ", ".join(f"{shown(name)}" for name in columns[:20])
     return StanceError(f"{place}: no {wanted} among {found}. {remedy}.")
 
 

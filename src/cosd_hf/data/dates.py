@@ -7,7 +7,7 @@ from typing import Any
 
 from dateutil import parser
 
-from ..models.errors import StanceError
+from ..models.errors import StanceError, shown
 from .table import cell_text
 
 PERIODS = ("day", "week", "month", "quarter", "year")
@@ -24,6 +24,8 @@ _DAY_AND_MONTH = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\.?")
 def day_of(cell: Any) -> str:
     """The date without its time of day, so that the millions of rows in a corpus have few different values."""
     text = cell_text(cell).strip()
+    if text.lower() in ("na", "n/a", "nat", "null"):
+        return ""
     if text[4:5] == text[7:8] == "-":
         return text[:10]
     if epoch := _EPOCH.fullmatch(text):
@@ -52,6 +54,8 @@ def _is_day_first(days: Mapping[str, str], order: str | None) -> bool:
 
 
 def _period(day: str, place: str, period: str, day_first: bool) -> str:
+    if re.fullmatch(r"\d\d-\d\d-\d\d", day):  # With dashes, the year may as well come first.
+        raise StanceError(f"{place}: cannot tell which number of {day!r} is the year. Write years with four digits.")
     try:
         if numbers := _DAY_AND_MONTH.fullmatch(day):
             number, month = (numbers[1], numbers[2]) if day_first else (numbers[2], numbers[1])
@@ -61,7 +65,7 @@ def _period(day: str, place: str, period: str, day_first: bool) -> str:
         defaults = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 12, 28))
         (name,) = {_name(parser.parse(day, default=default, ignoretz=True), period) for default in defaults}
     except (ValueError, OverflowError):
-        raise StanceError(f"{place}: cannot tell the {period} of {day!r:.40}. Write dates like 2024-03-31.") from None
+        raise StanceError(f"{place}: cannot tell the {period} of {shown(day)}. Write dates like 2024-03-31.") from None
     return name
 
 

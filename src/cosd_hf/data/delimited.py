@@ -65,8 +65,8 @@ def _split(
         if '"' in line:
             taken[:] = [line]
             cells = _quoted(following(), delimiter or ",", spaced)
-            if cells is None and len(taken) == 1:  # Perhaps only spaces follow its last quote.
-                cells = _quoted(iter([line.rstrip(" \r\n")]), delimiter or ",", spaced)
+            if cells is None and len(taken) == 1:  # Spaces may follow its last quote, and R escapes quotes.
+                cells = _quoted(iter([line.rstrip(" \r\n").replace('\\"', '""')]), delimiter or ",", spaced)
             # In a tab file, lines that are each a whole row are rows, even if two stray quotes happen to pair up.
             whole_rows = delimiter == "\t" and len(taken) > 1 and all(t.count("\t") == width - 1 for t in taken)
             fits = cells and len(cells) >= width and not "".join(cells[width:]).strip()
@@ -94,6 +94,6 @@ def _fit(cells: list[str], width: int, delimiter: str) -> list[str]:
         return (cells + [""] * width)[:width]
     problem = (
         f"it has {len(cells)} cells but the header has {width}. Put a text that contains {delimiter!r} in double "
-        "quotes and double the quotes in it, or pass --delimiter"
+        "quotes and double the quotes in it, or give every column a name (in R: row.names=FALSE)"
     )
     return Unreadable([*cells[: width - 1], delimiter.join(cells[width - 1 :])], problem)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..models.errors import StanceError
+from ..models.errors import StanceError, shown
 from ..models.labels import target_key
-from .columns import Layout, find_column, label_key, label_meanings
+from .columns import Layout, find_column, label_key, label_meanings, plain
 from .sources import as_sources, open_table
 from .table import Unreadable, cell_text
 
@@ -35,11 +35,14 @@ class Posts:
     def __init__(self, source: Any, layout: Layout, needs_target: bool = True) -> None:
         self.table = table = open_table(source, layout)
         self.layout = layout = replace(layout, **{k: v for k, v in table.hints.items() if getattr(layout, k) is None})
-        self._text: Any = self.column("text")
+        self._text = self.column("text")
         self._target = None if layout.target else self.column("target", needs_target)
         self.target = layout.target or ""
+        if self.target and layout.target_column is None and "target" in map(plain, table.columns):
+            logger.info(f"{table.name}: every row gets the target {self.target!r}; its target column is not used.")
 
-    def column(self, role: str, needed: bool = True) -> int | None:
+    def column(self, role: str, needed: bool = True) -> Any:
+        """Its index, or `None` if there is none and it is not `needed`."""
         return find_column(self.table.name, self.table.columns, role, self.layout, needed)
 
     def fall_back_on(self, only_target: Callable[[], str | None]) -> None:
@@ -62,7 +65,7 @@ class Posts:
     def required_pair(self, number: int, cells: list[Any]) -> tuple[str, str]:
         text, target = self.pair(cells)
         if text and not target:
-            raise StanceError(f"{self.table.place(number)}: {text!r:.40} has no target. Fill it in, or pass --target.")
+            raise StanceError(f"{self.table.place(number)}: {shown(text)} has no target. Fill it in, or pass --target.")
         return text, target
 
 
@@ -71,7 +74,7 @@ class CodedPosts(Posts):
 
     def __init__(self, source: Any, layout: Layout, needs_target: bool = True) -> None:
         super().__init__(source, layout, needs_target)
-        self._label: Any = self.column("label")
+        self._label = self.column("label")
         self._split = self.column("split", needed=False)
         self._meanings = label_meanings(layout.labels)
         self._own_names = self.table.label_names.get(self.table.columns[self._label], {})
@@ -88,14 +91,14 @@ class CodedPosts(Posts):
             advice = "Corpora number stances differently, so say what yours mean: --labels 0=against,1=favor,2=none."
         else:
             advice = f"Expected favor, against, none or a blank. Mend it, or map it: --labels '{value:.40}=none'."
-        raise StanceError(f"{self.table.place(number)}: unknown stance {value!r:.60}. {advice}")
+        raise StanceError(f"{self.table.place(number)}: unknown stance {shown(value)}. {advice}")
 
     def split(self, number: int, cells: list[Any]) -> str | None:
         value = "" if self._split is None else cell_text(cells[self._split]).strip().lower()
         split = next((split for start, split in _SPLITS.items() if value.startswith(start)), None)
         if value and not split:
             raise StanceError(
-                f"{self.table.place(number)}: unknown split {value!r:.40}. Expected train, validation or test; "
+                f"{self.table.place(number)}: unknown split {shown(value)}. Expected train, validation or test; "
                 "to ignore the column, pass --split-column ''."
             )
         return split
@@ -117,12 +120,13 @@ class CodedPosts(Posts):
         return examples
 
 
-def read_coded(data: Any, layout: Layout) -> tuple[list[Example], list[str]]:
+def read_coded(data: Any, layout: Layout, only_target: str | None = None) -> tuple[list[Example], list[str]]:
     """The coded rows of one source or several, and a hash of each source's."""
     examples: list[Example] = []
     hashes, rows = [], 0
     for source in as_sources(data):
-        posts = CodedPosts(source, layout)
+        posts = CodedPosts(source, layout, needs_target=False)
+        posts.fall_back_on(lambda: only_target)
         own = posts.examples(rows)
         examples += own
         hashes.append(hash_examples(own, rows))

@@ -42,7 +42,7 @@ def read_json(file: TextFile) -> Table:
             content = [{name: column.get(row) for name, column in content.items()} for row in rows]
         else:
             content = lists[0] if len(lists) == 1 and "text" not in content else [content]
-    return from_objects(file.name, lambda: enumerate(content, 1))
+    return from_objects(file.name, lambda: enumerate(content if isinstance(content, list) else [], 1))
 
 
 def from_objects(name: str, objects: Callable[[], Iterable[tuple[int, Any]]], unit: str = "row") -> Table:

@@ -120,7 +120,7 @@ def _open_file(name: str, path: Path, layout: Layout) -> Table:
         return read_json_lines(file)
     if re.match(r"\{.*\}\s*[\r\n]\s*\{", start):
         return read_json_lines(file)
-    if re.match(r'\{\s*["}]|\[\s*[{\]]', start):
+    if name.lower().endswith(".json") or re.match(r'\{\s*["}]|\[\s*[{\]]', start):
         if path.stat().st_size > MAX_JSON_BYTES:
             raise StanceError(f"{name}: JSON is read whole, up to 1 GiB. Save it as JSON Lines, which is streamed.")
         return read_json(file)

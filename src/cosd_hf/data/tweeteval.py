@@ -1,7 +1,6 @@
 """TweetEval's layout: `<target>/<split>_text.txt` beside `<split>_labels.txt`, and one `mapping.txt`."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from ..models.errors import StanceError
@@ -15,7 +14,7 @@ def text_files_in(folder: Path) -> list[Path]:
 
 def read_tweeteval(name: str, files: list[Path], encoding: str | None) -> Table:
     def lines(path: Path) -> list[str]:
-        file = TextFile(str(path), partial(path.open, "rb"), encoding)
+        file = TextFile.at(path, encoding)
         return file.read().replace("\r\n", "\n").removesuffix("\n").split("\n")
 
     def rows() -> Iterator[list[str]]:

@@ -1,6 +1,7 @@
 """XLSX."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -48,5 +49,5 @@ def _read_sheet(name: str, sheet: Any, layout: Layout) -> Table:
 def _value(cell: Any) -> Any:
     """A workbook stores every number as a float."""
     if isinstance(cell, float) and cell.is_integer():
-        return int(cell)
+        return int(Decimal(repr(cell)))  # The digits that a spreadsheet shows.
     return None if cell == "" else cell

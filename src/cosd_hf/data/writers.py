@@ -141,6 +141,10 @@ def _write_parquet(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
     kinds |= {datetime.date: pa.date32(), datetime.datetime: pa.timestamp("us")}
     own = job.table.schema.types if job.table.schema else [kinds.get(k, pa.string()) for k in _kinds(job.table)]
     schema = pa.schema(zip(job.keys, [*own, *(kinds[kind] for kind in job.added.values())], strict=True))
+    if job.table.schema and b"pandas" in (
+        job.table.schema.metadata or {}
+    ):  # Else pandas reads ids with gaps as floats.
+        schema = schema.with_metadata({b"pandas": job.table.schema.metadata[b"pandas"]})
 
     def column(cells: Sequence[Any], kind: Any) -> Any:
         try:

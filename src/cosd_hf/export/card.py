@@ -46,7 +46,7 @@ _METRICS = {"micro_f_avg": "F_avg (micro)", "macro_f_avg": "F_avg (macro)"}
 
 def with_test_results(text: str, tests: dict[str, dict[str, Any]]) -> str:
     """The card with the metric's dict for each named test set, in its metadata and at the top of its table."""
-    card = ModelCard(text)
+    card: Any = ModelCard(text)
     card.data.eval_results = _eval_results(tests) + [e for e in card.data.eval_results if e.dataset_name not in tests]
     lines = [line for line in card.text.split("\n") if not line.startswith(tuple(f"| {name} |" for name in tests))]
     top = lines.index("| Data | System | Micro | Macro |") + 2

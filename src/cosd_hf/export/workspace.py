@@ -20,8 +20,8 @@ class Workspace:
         if self.output is None:
             return
         self.folder = self.output.with_name(self.output.name + ".partial")
-        if self.output.is_file():
-            raise StanceError(f"{output} is a file. Name a folder for the model.")
+        if any(each.is_file() for each in (self.output, *self.output.parents)):
+            raise StanceError(f"{output} is a file, or lies under one. Name a folder for the model.")
         if any(isinstance(each, str | Path) and Path(each).resolve().is_relative_to(self.output) for each in inputs):
             raise StanceError(f"{output} holds an input of this run. Name another folder for the model.")
         if self.output.exists() and any(self.output.iterdir()):

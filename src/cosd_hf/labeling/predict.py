@@ -19,7 +19,7 @@ from ..loading import load_pipeline, only_target
 from ..models.errors import StanceError
 from ..processes import join_processes, on_main_process
 from .journal import Journal
-from .verdicts import ADDED_COLUMNS, VERDICT, Labeller, Pair, added_cells
+from .verdicts import ADDED_COLUMNS, UNSURE, VERDICT, Labeller, Pair, added_cells
 
 logger = logging.getLogger(__name__)
 CHUNK_ROWS = {"cpu": 512, "gpu": 4096}
@@ -34,9 +34,9 @@ def predict(
     overwrite: bool = False,
     **layout: Any,
 ) -> dict[str, int]:
-    """Write `data` with five more columns to `output`, or as CSV to standard output. Returns the count of each status.
+    """Write `data` with five more columns to `output`, or as CSV to standard output.
 
-    Called again after it was stopped, it goes on where it was.
+    Returns the count of each status, with `unsure` rows apart. Called again after a stop, it resumes.
 
     Args:
         model: A name, a folder, a model or a pipeline; zero-shot if `None`.
@@ -99,15 +99,14 @@ class _Digest:
 
 def _survey(posts: Posts) -> tuple[int, str]:
     """One quick pass, so that a damaged file is refused before the work and the time left is known."""
-    digest, total, unreadable = _Digest(), 0, []
+    digest, total, unreadable = _Digest(), 0, False
     for total, (number, cells) in enumerate(posts.table.records(), 1):  # noqa: B007
         digest.add(posts, cells)
         if type(cells) is Unreadable and not unreadable:
-            unreadable.append(f"{posts.table.place(number)} gets the status 'unreadable': {cells.problem}.")
+            unreadable = True
+            logger.info(f"{posts.table.place(number)} gets the status 'unreadable': {cells.problem}.")
     if not total:
         raise StanceError(f"{posts.table.name} has a header but no rows. Add the texts to label.")
-    for note in unreadable:
-        logger.info(note)
     return total, digest.hash.hexdigest()
 
 
@@ -122,7 +121,7 @@ def _label_chunks(
         logger.info(f"Resuming after {done:,} rows.")
     own = islice(enumerate(_chunks(posts, size)), state.process_index, None, processes)
     for index, pairs in islice(own, finished):
-        labeller.label(pairs, journal and journal.chunk(index))
+        labeller.label(pairs, journal.chunk(index) if journal else None)
     quiet = not state.is_main_process
     with tqdm(total=total, initial=done, unit="row", disable=quiet, mininterval=1, delay=1, smoothing=0.05) as bar:
         for _, pairs in own:
@@ -138,8 +137,8 @@ def _joined(
         if cells is None or verdict[0] is None:
             break
         digest.add(posts, cells)
-        added = added_cells(*verdict, min_confidence)
-        statuses[added[-1]] += 1
+        added = added_cells(verdict, min_confidence)
+        statuses[UNSURE if added[0] == UNSURE else added[-1]] += 1
         yield cells + added
     else:
         if digest.hash.hexdigest() == expected:

@@ -25,7 +25,8 @@ def _unlabelled(status: str) -> bytes:
     return VERDICT.pack(STATUSES.index(status), math.nan, math.nan, math.nan)
 
 
-def added_cells(status: int, favor: float, against: float, none: float, min_confidence: float = 0.0) -> list[Any]:
+def added_cells(verdict: tuple[Any, ...], min_confidence: float) -> list[Any]:
+    status, favor, against, none = verdict
     if math.isnan(favor):
         return [None, None, None, None, STATUSES[status]]
     best = max(favor, against, none)

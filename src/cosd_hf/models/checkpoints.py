@@ -1,6 +1,7 @@
 """Saving, loading and uploading a stance model whole: weights, tokenizer, assets, code and card."""
 
 import hashlib
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -100,7 +101,7 @@ class WholeCheckpoint(PreTrainedModel):
             api.create_branch(repo_id, branch=revision, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             self.save_pretrained(folder, max_shard_size=max_shard_size)
-            card = ModelCard((self.card or _PLAIN_CARD).replace(MODEL_NAME_PLACEHOLDER, repo_id))
+            card = ModelCard(re.sub('(?<="stance-detection", model=")[^"]*', repo_id, self.card or _PLAIN_CARD))
             card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or []), *(tags or [])]))
             card.save(Path(folder) / CARD_FILE)
             return api.upload_folder(

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from transformers import Pipeline
 
-from .errors import StanceError
+from .errors import StanceError, shown
 from .explanations import Explanation, word_weights
 from .inputs import CHARACTERS_PER_TOKEN, Inputs, check_target_fits
 from .labels import STANCE_IDS, STANCES
@@ -55,6 +55,10 @@ class StancePipeline(Pipeline):
         if isinstance(inputs, Mapping) and isinstance(inputs.get("text"), list):  # A batch of `datasets.map`.
             names = [name for name in ("text", "target", "text_pair") if name in inputs]
             inputs = [dict(zip(names, row, strict=True)) for row in zip(*(inputs[n] for n in names), strict=True)]
+        if hasattr(inputs, "iterrows"):  # Iterating over a DataFrame would give its column names.
+            inputs = inputs.to_dict("records")
+        elif hasattr(inputs, "tolist"):  # An array or a Series.
+            inputs = inputs.tolist()
         if isinstance(inputs, torch.utils.data.Dataset) and not isinstance(inputs, Iterable):
             inputs = map(inputs.__getitem__, range(len(inputs)))  # type: ignore[arg-type]
         if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
@@ -70,11 +74,15 @@ class StancePipeline(Pipeline):
                 raise StanceError(f"no 'text' among the keys {list(item)}. Pass {{'text': ..., 'target': ...}}.")
             text, target = item["text"], item.get("target") or item.get("text_pair") or target
         if not isinstance(text, str) or not text.strip():
-            raise StanceError(f"the text is {text!r:.60}. Pass a string that is not empty.")
+            raise StanceError(f"the text is {shown(text)}. Pass a string that is not empty.")
         if target is None:
             target = self.model.config.only_target
+        if isinstance(target, list | tuple):
+            raise StanceError("target= is one target. For several, pass a list of {'text': ..., 'target': ...}.")
         if not isinstance(target, str) or not target.strip():
-            raise StanceError(f"the target is {target!r:.60}. Say what the stance is about, as in target='wind power'.")
+            raise StanceError(
+                f"the target is {shown(target)}. Say what the stance is about, as in target='wind power'."
+            )
         check_target_fits(self.model.config, self.tokenizer, target)
         return text, target
 

@@ -15,7 +15,7 @@ from ..data.table import cell_text
 from ..data.writers import check_new_file
 from ..loading import load_pipeline, only_target
 from ..metrics.baselines import score_labels
-from ..models.errors import StanceError
+from ..models.errors import StanceError, shown
 from ..models.labels import target_key
 from ..models.words import post_key
 from .predictions import UNSURE_ID, Predictions, probabilities_from
@@ -53,7 +53,7 @@ def evaluate(
         logger.info(f"Scoring the {len(scored):,} rows that the split column marks as test.")
     pipeline = load_pipeline(model) if predictions is None else None
     config = pipeline and pipeline.model.config
-    training = [] if examples is None else read_training_rows(examples, replace(posts.layout, sheet=None), config)
+    training = [] if examples is None else read_training_rows(examples, posts.layout, config)
     if not training and config and hash_examples(coded) in config.data_hashes:
         training = [each for each in coded if each.split != "test"]
     known = {(post_key(each.text), target_key(each.target)) for each in training}
@@ -90,7 +90,9 @@ def _read_predictions(source: Any, gold: CodedPosts, scored: list[Example]) -> t
             raise StanceError(f"{shorter.name} ends after {row - 1:,} rows, but {longer.name} goes on. {_SAME_ROWS}")
         for left, right in ((cell_text(theirs[1][i]), cell_text(ours[1][j])) for i, j in shared):
             if target_key(left) != target_key(right):
-                places = f"{table.place(ours[0])} has {right!r:.40}, but {gold.table.place(theirs[0])} has {left!r:.40}"
+                places = (
+                    f"{table.place(ours[0])} has {shown(right)}, but {gold.table.place(theirs[0])} has {shown(left)}"
+                )
                 raise StanceError(f"{places}. {_SAME_ROWS}")
         if row in wanted:
             prediction = reader.of(*ours)
@@ -104,4 +106,4 @@ def _read_predictions(source: Any, gold: CodedPosts, scored: list[Example]) -> t
     return labels, probabilities if reader.has_probabilities else None
 
 
-_SAME_ROWS = "The predictions must have the gold file's rows in the same order."
+_SAME_ROWS = "The predictions must have the gold file's rows in the same order. Or pass --model instead."

@@ -15,15 +15,7 @@ def explain(text: str, target: str | None = None, *, model: Any = None, examples
     if not (target or only_target(model)):
         raise StanceError("No target was given. Say what the stance is about, as in --target 'wind power'.")
     pipeline = load_pipeline(model)
-    config = pipeline.model.config
-    rows = []
-    if examples is not None:
-        try:
-            rows = read_training_rows(examples, Layout(**layout), config)
-        except StanceError:
-            if config.only_target is None:
-                raise
-            rows = read_training_rows(examples, Layout(target=config.only_target, **layout), config)
+    rows = [] if examples is None else read_training_rows(examples, Layout(**layout), pipeline.model.config)
     result = pipeline(text, target=target, explain=True)
     texts = {each.row: each.text for each in rows}
     for group in result["explanation"].get("neighbours", []) if texts else []:

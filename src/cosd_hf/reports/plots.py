@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
@@ -82,7 +81,8 @@ def _draw_shares(axes: Any, rows: list[dict[str, Any]], corrected: bool) -> None
             else:
                 axes.vlines(x, values["low"], values["high"], color=colour)
     if over_time:
-        locator = AutoDateLocator(minticks=3, maxticks=7)
-        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        names = sorted({row["period"] for row in rows})
+        names = names[:: math.ceil(len(names) / 4)]
+        axes.set_xticks([start_of(name) for name in names], names)
     else:
         axes.set(xticks=range(3), xticklabels=STANCES, xlim=(-0.5, 2.5))

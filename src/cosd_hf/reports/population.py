@@ -12,24 +12,26 @@ from ..data.dates import DATE_ORDERS, PERIODS, day_of, periods_of
 from ..data.sources import open_table
 from ..data.table import Table, cell_text
 from ..metrics.scores import same_spelling
-from ..models.errors import StanceError
+from ..models.errors import StanceError, shown
 from ..models.labels import target_key
 from .predictions import Predictions
 from .training_rows import read_training_rows
 
 MAX_CELLS = 100_000
+ALL_ROWS = "all rows"  # The target of a file that names none.
 Cell = tuple[str, str, str]  # Target, group and day; once settled, the day gives way to its period.
 Post = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class Grouping:
-    by: str | None = None
+    by: Any = None
     date_column: str | None = None
     period: str | None = None
     date_order: str | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "by", [self.by] if isinstance(self.by, str) else list(self.by or []))
         if self.period not in (None, *PERIODS) or self.date_order not in (None, *DATE_ORDERS):
             raise StanceError(f"The period is one of {PERIODS}, and the date order one of {DATE_ORDERS}.")
         if self.period and not self.date_column:
@@ -39,33 +41,42 @@ class Grouping:
 class CellReader:
     """Reads a row's cell and its post from a predictions file or a coded file."""
 
-    def __init__(
-        self, table: Table, layout: Layout, grouping: Grouping, needs_text: bool, target: str = "all rows"
-    ) -> None:
-        self.table, self._only_target = table, layout.target or target
+    def __init__(self, table: Table, layout: Layout, grouping: Grouping, needs_text: bool) -> None:
+        self.table, self._only_target, self._asked = table, layout.target or ALL_ROWS, layout.target
         self._text = find_column(table.name, table.columns, "text", layout) if needs_text else None
-        self._target = None if layout.target else find_column(table.name, table.columns, "target", layout, False)
-        names = [plain(name) for name in table.columns]
-        wanted = {"--by": grouping.by, "--date-column": grouping.date_column}
-        self.missing = {flag: name for flag, name in wanted.items() if name and plain(name) not in names}
-        self._by, self._date = (names.index(plain(n)) if n and plain(n) in names else None for n in wanted.values())
+        self._target = find_column(table.name, table.columns, "target", layout, needed=False)
+        self.names_targets = self._target is not None or layout.target is not None
+        names = {plain(name): index for index, name in enumerate(table.columns)}
+        self.missing = [name for name in (*grouping.by, grouping.date_column) if name and plain(name) not in names]
+        self._by = [names[plain(name)] for name in grouping.by if plain(name) in names]
+        self._date = names.get(plain(grouping.date_column)) if grouping.date_column else None
         self._keys: dict[str, str] = {}
 
+    def target(self, cells: list[Any]) -> str:
+        if self._target is None:
+            return self._only_target
+        target = cell_text(cells[self._target])
+        if self._asked and self._key(target) != self._key(self._asked):
+            raise StanceError(
+                f"{self.table.name} has rows about {shown(target)}, which --target would pool with the others. Leave "
+                "--target out, or pass --target-column '' to ignore that column."
+            )
+        return target
+
     def cell(self, cells: list[Any]) -> Cell:
-        return (
-            self._only_target if self._target is None else cell_text(cells[self._target]),
-            "" if self._by is None else cell_text(cells[self._by]),
-            "" if self._date is None else day_of(cells[self._date]),
-        )
+        group = " / ".join([cell_text(cells[column]).strip() for column in self._by])
+        return self.target(cells), group, "" if self._date is None else day_of(cells[self._date])
 
     def post(self, cells: list[Any]) -> Post:
-        target = self._only_target if self._target is None else cell_text(cells[self._target])
-        return self.identify(cell_text(cells[self._text]), target)  # type: ignore[index]
+        return self.identify(cell_text(cells[self._text]), self.target(cells))  # type: ignore[index]
 
     def identify(self, text: str, target: str) -> Post:
+        return " ".join(text.split()), self._key(target)
+
+    def _key(self, target: str) -> str:
         if target not in self._keys:
             self._keys[target] = target_key(target)
-        return " ".join(text.split()), self._keys[target]
+        return self._keys[target]
 
 
 class Population:
@@ -80,10 +91,19 @@ class Population:
         self.table, self.grouping = open_table(source, layout), grouping
         self.predictions = Predictions(self.table, layout)
         self.reader = CellReader(self.table, layout, grouping, needs_text or examples is not None)
-        for flag, name in self.reader.missing.items():
-            raise missing_column(self.table.name, self.table.columns, f"column {name!r}", f"Check {flag}")
-        rows = [] if examples is None else read_training_rows(examples, replace(layout, sheet=None))
-        self.trained = {self.reader.identify(each.text, each.target): each.label for each in rows}
+        for name in self.reader.missing:
+            raise missing_column(
+                self.table.name, self.table.columns, f"column {name!r}", "Check --by and --date-column"
+            )
+        unnamed = None if self.reader.names_targets else ALL_ROWS
+        rows = (
+            []
+            if examples is None
+            else read_training_rows(examples, replace(layout, target=None), None, layout.target or unnamed)
+        )
+        if unnamed and len({target_key(each.target) for each in rows}) > 1:
+            raise StanceError(f"--examples has several targets, and {self.table.name} names none. Pass --target.")
+        self.trained = {self.reader.identify(each.text, unnamed or each.target): each.label for each in rows}
         self.unlabelled = 0
         self._ids: dict[Cell, int] = {}
         self._days: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """Predictions to report on: a pipeline's, or those in a file."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..data.columns import Layout, find_column, label_key, label_meanings, plain
 from ..data.examples import Example
 from ..data.table import Table, cell_text
 from ..labeling.verdicts import UNSURE
-from ..models.errors import StanceError
+from ..models.errors import StanceError, shown
 from ..models.labels import STANCES
 
 UNSURE_ID = 3
@@ -50,13 +51,14 @@ class Predictions:
         try:
             label = self._meanings[value if value in self._meanings else label_key(value)]
         except KeyError:
-            message = f"unknown prediction {value!r:.40}. Expected favor, against or none; map others with --labels."
+            message = f"unknown prediction {shown(value)}. Expected favor, against or none; map others with --labels."
             raise StanceError(f"{self.table.place(number)}: {message}") from None
         if label is None:
             return None
         if not self.has_probabilities:
             return label, tuple(float(label == index) for index in range(3))
-        try:
-            return label, tuple([float(cell_text(cells[column]).replace(",", ".")) for column in self._probabilities])
-        except ValueError:
-            raise StanceError(f"{self.table.place(number)}: a probability is not a number. Predict again.") from None
+        with suppress(ValueError):
+            probabilities = tuple([float(cell_text(cells[column]).replace(",", ".")) for column in self._probabilities])
+            if 0.9 < sum(probabilities) < 1.1:
+                return label, probabilities
+        raise StanceError(f"{self.table.place(number)}: its three probabilities do not add up to 1. Predict again.")

@@ -20,7 +20,7 @@ def draw_sample(
     *,
     size: int = 300,
     seed: int = 0,
-    by: str | None = None,
+    by: str | list[str] | None = None,
     date_column: str | None = None,
     period: str | None = None,
     date_order: str | None = None,

@@ -1,7 +1,7 @@
 """`cosd shares`: how much of a corpus is in favor, against or neither."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..data.sources import as_sources
 from ..data.table import Table
 from ..data.writers import Output, check_new_file, whole_file
 from ..metrics.corrected_shares import Estimate, coded_only, corrected
-from ..models.errors import StanceError
+from ..models.errors import StanceError, shown
 from ..models.explanations import aligned
 from ..models.labels import STANCES
 from .population import CellReader, Grouping, Population, Post
@@ -54,7 +54,7 @@ def shares(
     predictions: Any,
     *,
     coded: Any = None,
-    by: str | None = None,
+    by: str | list[str] | None = None,
     date_column: str | None = None,
     period: str | None = None,
     date_order: str | None = None,
@@ -81,7 +81,7 @@ def shares(
             raise StanceError(f"{plot}: unknown format. End the name with .png, .svg or .pdf.")
     posts = None if coded is None else CodedPosts(coded, how, needs_target=False)
     needs_text = posts is not None and prediction_column(posts.table) is None
-    population = Population(predictions, how, grouping, examples, needs_text)
+    population = Population(predictions, replace(how, shared=posts is not None), grouping, examples, needs_text)
     sample = _Sample(posts, population)
     for row, cells in population.scan():
         if needs_text and (post := population.reader.post(cells)) in sample.matches:
@@ -103,19 +103,21 @@ class _Sample:
     """The coded rows. What a coded file lacks, predictions or groups, comes from the same post in the population."""
 
     def __init__(self, posts: CodedPosts | None, population: Population) -> None:
-        self.population, self.left_out = population, 0
+        self.population, self.left_out, self.blank = population, 0, 0
         self.matches: dict[Post, list[int]] = {}
         self._rows: list[tuple[str, Post, int, int | None, Any]] = []
         if posts is None:
             return
         table = posts.table
-        reader = CellReader(table, posts.layout, population.grouping, needs_text=True)
+        layout = posts.layout if population.reader.names_targets else replace(posts.layout, target_column="")
+        reader = CellReader(table, layout, population.grouping, needs_text=True)
         own = Predictions(table, posts.layout) if prediction_column(table) is not None else None
         if own and reader.missing:
-            raise StanceError(f"{table.name} lacks the column {next(iter(reader.missing.values()))!r}. Add it.")
+            raise StanceError(f"{table.name} lacks the column {reader.missing[0]!r}. Add it.")
         for number, cells in posts.checked():
             label, post, prediction = posts.label(number, cells), reader.post(cells), own and own.of(number, cells)
             if label is None or not post[0] or (own and not prediction):
+                self.blank += label is None
                 continue
             if post in population.trained:
                 self.left_out += 1
@@ -128,16 +130,20 @@ class _Sample:
             raise StanceError(f"{table.name} has no row {which}. Draw a sample with cosd sample, and code it.")
 
     def by_cell(self) -> dict[int, list[tuple[int, Any]]]:
-        population, found = self.population, defaultdict(list)
+        population = self.population
+        found: dict[int, list[tuple[int, Any]]] = defaultdict(list)
         sizes = np.bincount(population.cell_of_row[population.known < 0], minlength=len(population.cells))
+        repeats = Counter(row[1] for row in self._rows)
         for place, post, label, cell, probabilities in self._rows:
             rows = self.matches[post]
             cells = set(population.cell_of_row[rows]) if cell is None else {population.settled_id[cell]}
             if len(cells) > 1:
                 raise StanceError(f"{place}: this post stands in several groups or periods. Add those columns.")
+            if rows and repeats[post] > len(rows):
+                raise StanceError(f"{place}: this post is coded more often than it occurs. Keep one row for each.")
             if not (rows or probabilities) or len(found[min(cells)]) >= sizes[min(cells)]:
                 raise StanceError(
-                    f"{place}: {post[0]!r:.40} is not among the predictions for its target, group and period. "
+                    f"{place}: {shown(post[0])} is not among the predictions for its target, group and period. "
                     "Code a sample of that file: cosd sample draws one."
                 )
             found[min(cells)].append((label, probabilities or population.probabilities[rows[0]]))
@@ -182,6 +188,9 @@ def _notes(population: Population, sample: _Sample, is_corrected: bool, has_exam
         "code them, and pass them as --coded.": not is_corrected,
         "The intervals hold if the coded rows are a random sample that the model was not trained on; --examples "
         "checks the second.": is_corrected and not has_examples,
+        f"{(population.known >= 0).sum():,} of the rows are in the training files.": has_examples,
+        f"{sample.blank:,} rows of the sample have no label. If they were skipped for what they say, or mean none, the "
+        "shares are biased.": sample.blank,
         f"{sample.left_out:,} coded rows were used in training, so they do not correct the others.": sample.left_out,
         f"{population.unlabelled:,} rows have no predicted stance and are left out.": population.unlabelled,
     }

@@ -1,5 +1,6 @@
 """The user's own training files, since a checkpoint holds none of their text."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..data.columns import Layout
@@ -7,9 +8,9 @@ from ..data.examples import Example, read_coded
 from ..models.errors import StanceError
 
 
-def read_training_rows(files: Any, layout: Layout, config: Any = None) -> list[Example]:
+def read_training_rows(files: Any, layout: Layout, config: Any = None, only_target: str | None = None) -> list[Example]:
     """With a model's `config`, the files must be the very ones that it was trained on."""
-    examples, hashes = read_coded(files, layout)
+    examples, hashes = read_coded(files, replace(layout, shared=True), only_target or (config and config.only_target))
     if config is not None and hashes != list(config.data_hashes)[: len(hashes)]:
         raise StanceError(
             "--examples: these are not the rows that the model was trained on. Give the same files in the same "

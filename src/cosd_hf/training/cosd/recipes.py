@@ -62,7 +62,11 @@ class Recipe:
             lambda: fit_topics(data.training, arguments.num_topics, arguments.seed)
         )
         torch.manual_seed(arguments.seed)
-        self.shared = {"stances": data.stances, "targets": data.targets, "max_text_length": arguments.max_length}
+        self.shared: dict[str, Any] = {
+            "stances": data.stances,
+            "targets": data.targets,
+            "max_text_length": arguments.max_length,
+        }
         self.model = CoSDForStanceDetection.wrap(
             encoder,
             tokenizer,

@@ -101,6 +101,7 @@ def _anchor(model: Any, validation: Domain, destination: Domain) -> float:
     scores = model.restrict(validation.raw_scores(model))
     start_error, views_error = (1 - validation.score(scores[:, part])["micro_f_avg"] for part in (0, 1))
     trust = min(max(1.05 - views_error / max(start_error, 0.01), 0.0), _MOST_TRUST)
+    trust *= min(len(validation.examples) / 50, 1)  # A handful of rows shows too little.
     start, views = destination.raw_scores(model)[:, :2, _trained(model)].unbind(1)
     # A start that leans one way whatever the post says must not outvote the views by its bias alone.
     same_scale = float(0.8 * start.std(0).norm().max(start.mean(0).norm() / 2) / views.std(0).norm().clamp(min=1e-6))

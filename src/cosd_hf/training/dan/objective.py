@@ -42,7 +42,7 @@ class MinMax(Objective):
         self.arguments = arguments
         self.epochs = arguments.epochs or max(round(_STEPS / math.ceil(len(source) / (arguments.batch_size or 1))), 5)
         self.kind = ALIGNMENTS[METHODS[arguments.method][0]]
-        self.alignments = nn.ModuleDict({view: self.kind(size) for view in self.head.views})
+        self.alignments: Any = nn.ModuleDict({view: self.kind(size) for view in self.head.views})
         self.tasks = {"subjective": (arguments.alpha, subjective), "objective": (arguments.beta, 1 - subjective)}
         self.classifiers = nn.ModuleDict({view: nn.Linear(size, 1) for view in self.head.views if view in self.tasks})
         rarity = 1 / labels.bincount()[labels] if arguments.balance else torch.ones_like(subjective)

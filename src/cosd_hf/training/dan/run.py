@@ -1,5 +1,6 @@
 """`cosd adapt`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -47,9 +48,12 @@ def adapt(
         subjectivity: Two files of sentences, subjective and objective, to learn silver labels from.
         options: The fields of `DANArguments` and `Layout`.
     """
-    layout = take_layout(options)
+    layout = replace(take_layout(options), shared=True)
     arguments = DANArguments(**options)
-    known = CodedData.read(data, None, replace(layout, target=source_target), arguments.seed, VALIDATION_SHARE)
+    try:
+        known = CodedData.read(data, None, replace(layout, target=source_target), arguments.seed, VALIDATION_SHARE)
+    except StanceError as error:  # Here, --target is the destination's.
+        raise StanceError(re.sub(r"--target(?!-)", "--source-target", str(error))) from None
     posts = read_uncoded(unlabeled, layout, MIN_POSTS, arguments.max_posts, arguments.seed)
     sample = None if coded is None else _read_sample(coded, layout, posts)
     corpus = read_corpus(subjectivity, known.targets[0], arguments.seed)
@@ -62,6 +66,10 @@ def adapt(
         targets=list(dict.fromkeys(same_spelling([*known.targets, *(each.target for each in posts)]))),
         max_text_length=arguments.max_length,
     ).to(trainer.device)
+    if model.nli_head is None:
+        if options.get("anchor"):
+            raise StanceError(f"--anchor needs an NLI encoder, and {arguments.encoder_name} is not one. Leave it out.")
+        arguments = replace(arguments, anchor=False)
     named = {"source": known.training, "validation": known.validation, "destination": posts, "subjectivity": corpus}
     source, validation, destination, sentences = (Domain.encode(model, e, trainer, name) for name, e in named.items())
     subjective = silver_labels(corpus, sentences.features, source.features)
@@ -114,4 +122,8 @@ def _verify(model: Any, sample: Domain, summary: Summary) -> None:
         before = {"before: source majority": sample.score(counts.expand(len(sample.examples), 3))}
     summary.scores = {**before, "adapted": sample.score(sample.output(model).logits)}
     if summary.scores["adapted"]["micro_f_avg"] < next(iter(before.values()))["micro_f_avg"]:
-        summary.findings.append("On the coded sample, adapting did not help. With 100 rows, 5 points can be chance.")
+        summary.findings.append("On the coded sample, adapting did not help.")
+    chance = 100 / len(sample.examples) ** 0.5  # Two standard errors of a score near 50.
+    summary.findings.append(
+        f"With {len(sample.examples):,} rows, each score is uncertain by about {chance:.0f} points."
+    )

@@ -3,7 +3,6 @@
 import json
 import random
 from collections.abc import Sequence
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -32,7 +31,7 @@ def read_corpus(paths: Sequence[str | Path] | None, target: str, seed: int) -> l
 
 
 def _sentences(path: Path, seed: int) -> list[str]:
-    lines = [line.strip() for line in TextFile(str(path), partial(path.open, "rb"), None).lines() if line.strip()]
+    lines = [line.strip() for line in TextFile.at(path).lines() if line.strip()]
     if len(lines) < 5:
         raise StanceError(f"{path} has {len(lines)} sentences. Give at least 5, one a line.")
     return random.Random(seed).sample(lines, min(len(lines), MAX_SENTENCES))
