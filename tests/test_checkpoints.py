@@ -55,6 +55,7 @@ def test_a_bare_encoder_is_not_loaded_with_random_parts(encoder):
 
 
 def test_no_pickle_and_no_training_state(folder):
+    assert ModelCard.load(folder / "README.md").data.eval_results
     assert {path.suffix for path in folder.iterdir()} == {".json", ".safetensors", ".py", ".md"}
     assert not [key for key in load_file(folder / "model.safetensors") if "text_nodes" in key or "examiner" in key]
 

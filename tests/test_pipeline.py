@@ -99,6 +99,18 @@ def test_half_precision_gives_nearly_the_same(detect, folder):
         np.testing.assert_allclose(scores_of(half(POSTS)), scores_of(detect(POSTS)), atol=0.08)
 
 
+def test_tokenising_ahead_for_a_gpu_keeps_the_order(detect, monkeypatch):
+    pairs = [detect.resolve(post) for post in POSTS]
+    expected = scores_of(detect.classify(pairs))
+    with monkeypatch.context() as patch:
+        patch.setattr("cosd_hf.models.pipeline_stance.GPU_SLICE", 5)
+        patch.setattr(detect, "device", torch.device("cuda"))
+        slices = list(detect._prepared(pairs))
+    monkeypatch.setattr(detect, "_prepared", lambda _: slices)
+    assert [len(each) for each in slices] == [5, 5, 5, 5, 4]
+    np.testing.assert_allclose(scores_of(detect.classify(pairs)), expected, atol=1e-4)
+
+
 def test_contributions_add_up_to_the_real_logits(detect):
     for post, result in zip(POSTS[:6], detect(POSTS[:6], explain=True), strict=True):
         explanation = json.loads(json.dumps(result["explanation"]))

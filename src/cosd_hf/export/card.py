@@ -17,14 +17,14 @@ _TARGETS_SHOWN = 50
 
 def write_card(config: Any, summary: Any) -> str:
     """`summary` is a run's `Summary`."""
-    results = {summary.scored_on: summary.scores[summary.saved]} if summary.scores else {}
+    results = {summary.scored_on: summary.scores[summary.saved]}
     metadata = ModelCardData(
         library_name="transformers",
         pipeline_tag="text-classification",  # The Hub accepts only its own task names here.
         base_model=config.base_encoder,
         tags=[TASK, config.model_type, "custom_code"],
         model_name=f"{config.model_type}-stance",
-        eval_results=_eval_results(results) or None,
+        eval_results=_eval_results(results),
     )
     template = Template(files(__package__).joinpath("card_template.md").read_text("utf-8"), trim_blocks=True)
     return template.render(

@@ -34,24 +34,33 @@ class Workspace:
         """Start this run here, or go on with it. Checkpoints of another run are never mixed in."""
         if self.output is None:
             return
-        record, run = self.folder / "run.json", json.loads(json.dumps(run, default=str))
-        if any(self.folder.glob("*.pt")):
+        self._run, record = json.loads(json.dumps(run, default=str)), self.folder / "run.json"
+        if any(self.folder.glob("*.pt")) and record.exists():
             earlier = json.loads(record.read_text())
-            if earlier == run:
+            if earlier == self._run:
                 return
             if not self.overwrite:
-                changed = ", ".join(name for name in run if earlier.get(name) != run[name])
+                changed = ", ".join(name for name in run if earlier.get(name) != self._run[name])
                 raise StanceError(
                     f"{self.folder} holds an unfinished run that differs in: {changed}. Repeat its command to "
                     "resume it, or pass --overwrite to start afresh."
                 )
         self._clear()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        record.write_text(json.dumps(run))
+        self._create()  # Shows now, not after the work, whether it can be written.
+        self._clear()
+
+    def _create(self) -> None:
+        if not (self.folder / "run.json").exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / "run.json").write_text(json.dumps(self._run))
 
     def save_state(self, name: str, state: dict[str, Any]) -> None:
         if self.output is not None:
-            torch.save(state, self.folder / "writing")
+            self._create()
+            try:
+                torch.save(state, self.folder / "writing")
+            except RuntimeError as error:  # How torch reports a full disk.
+                raise StanceError(f"{self.folder}: progress cannot be saved. Free some disk space.") from error
             (self.folder / "writing").replace(self.folder / f"{name}.pt")
 
     def load_state(self, name: str) -> Any:
@@ -63,6 +72,7 @@ class Workspace:
         """Save the model, let `finish` add to it or refuse it, and only then put it in place."""
         if self.output is None:
             return None
+        self._create()
         for leftover in ("model", "replaced"):
             shutil.rmtree(self.folder / leftover, ignore_errors=True)
         model.save_pretrained(self.folder / "model")

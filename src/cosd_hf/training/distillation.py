@@ -104,6 +104,7 @@ def _compare(teacher: Any, student: Any, held: list[Example], summary: Summary) 
         labels.append([STANCES.index(result["label"]) for result in pipeline(items)])
         seconds.append(time.perf_counter() - start)
     scores = score_labels(labels[1], [each._replace(label=label) for each, label in zip(held, labels[0], strict=True)])
+    summary.scored_on, summary.scores = f"the teacher's labels for {len(held):,} held-out posts", {"student": scores}
     summary.figures = {"agreement": scores["accuracy"], "speed_up": seconds[0] / seconds[1], "held_out": len(held)}
     summary.findings = [
         f"On {len(held):,} held-out posts, the student gave the teacher's label for {scores['accuracy']:.1%} and was "

@@ -31,7 +31,7 @@ class Summary:
     figures: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        lines = [f"F_avg on {self.scored_on}:", f"{'':26}  micro  macro"] if self.scores else []
+        lines = [f"F_avg on {self.scored_on}:", f"{'':26}  micro  macro"]
         for name, scores in self.scores.items():
             mark = "  <- saved" if name == self.saved else ""
             lines.append(f"  {name:24}  {100 * scores['micro_f_avg']:5.1f}  {100 * scores['macro_f_avg']:5.1f}{mark}")

@@ -129,8 +129,9 @@ class DefaultRecipe(Recipe):
             start_logits = self._zero_shot_logits()
             scores["zero-shot start"] = self.data.score(start_logits)
             start_label_nodes_from_nli(model)
-        frozen = 1 / 3 if model.nli_head is None else 1 / 2  # An NLI encoder has less to learn.
-        self.trainer.fit(FineTuning(model, self.training, self.labels, self.arguments, self.validate, frozen))
+        self.trainer.fit(
+            FineTuning(model, self.training, self.labels, self.arguments, self.validate, frozen_share=1 / 3)
+        )
         features = self.validation_features()
         scores["semantic score alone"] = self.score(features)
         if self.fitted.targets:

@@ -83,6 +83,7 @@ def adapt(
             "the posts are about the target, add other source targets, or code some posts and use cosd train."
         )
     if sample is None:
+        _compare(model, validation, "held-out rows of the source, not of the new target", summary)
         summary.findings.append("The gain is unverified. Code about 100 of the posts and pass them as --coded.")
     else:
         _verify(model, Domain.encode(model, sample, trainer, "coded sample"), summary)
@@ -113,15 +114,20 @@ def _describe(model: Any, source: Domain, destination: Domain, trust: float, sum
         summary.findings.append(f"The source gave the views {trust:.0%} of the vote, and zero-shot the rest.")
 
 
-def _verify(model: Any, sample: Domain, summary: Summary) -> None:
-    summary.scored_on = f"{len(sample.examples):,} coded destination rows"
+def _compare(model: Any, sample: Domain, kind: str, summary: Summary) -> None:
+    summary.scored_on = f"{len(sample.examples):,} {kind}"
     if model.nli_head is not None:
         before = {"before: zero-shot": sample.score(model.restrict(sample.raw_scores(model)[:, 0]))}
     else:
         counts = torch.tensor(list(summary.label_counts.values())).sum(0)
         before = {"before: source majority": sample.score(counts.expand(len(sample.examples), 3))}
     summary.scores = {**before, "adapted": sample.score(sample.output(model).logits)}
-    if summary.scores["adapted"]["micro_f_avg"] < next(iter(before.values()))["micro_f_avg"]:
+
+
+def _verify(model: Any, sample: Domain, summary: Summary) -> None:
+    _compare(model, sample, "coded destination rows", summary)
+    before, after = (scores["micro_f_avg"] for scores in summary.scores.values())
+    if after < before:
         summary.findings.append("On the coded sample, adapting did not help.")
     chance = 100 / len(sample.examples) ** 0.5  # Two standard errors of a score near 50.
     summary.findings.append(
