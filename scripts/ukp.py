@@ -1,4 +1,6 @@
-"""A researcher's way through UKP: train on 1,500 coded sentences, distil on the others, and score both on test."""
+"""A researcher's way through UKP: train on 1,500 coded sentences, distil on the others, and score them on test."""
+
+from typing import Any
 
 import corpora
 import numpy as np
@@ -10,6 +12,10 @@ from cosd_hf.metrics.uncertainty import calibration
 from cosd_hf.reports.predictions import probabilities_from
 
 CODED = 1500
+STUDENTS: dict[str, dict[str, Any]] = {
+    "ukp-student": {},
+    "ukp-nli-student": {"encoder": "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33", "epochs": 1},
+}
 
 
 def main() -> None:
@@ -17,14 +23,15 @@ def main() -> None:
     parser.add_argument("--split", choices=("val", "test"), default="test", help="choose settings on val only")
     options = parser.parse_args()
     rows = corpora.as_rows(corpora.shuffled(corpora.read(options.data, corpora.UKP["train"])))
-    teacher, student = options.runs / "ukp-teacher", options.runs / "ukp-student"
+    teacher = options.runs / "ukp-teacher"
     if not teacher.exists():
         print(cosd_hf.train(rows[:CODED], teacher).summary)
-    if not student.exists():
-        uncoded = [{"text": row["text"], "target": row["target"]} for row in rows[CODED:]]
-        print(cosd_hf.distill(teacher, uncoded, student).summary)
+    uncoded = [{"text": row["text"], "target": row["target"]} for row in rows[CODED:]]
+    for name, settings in STUDENTS.items():
+        if not (options.runs / name).exists():
+            print(cosd_hf.distill(teacher, uncoded, options.runs / name, **settings).summary)
     test, table = corpora.read(options.data, corpora.UKP[options.split]), []
-    for folder in (teacher, student):
+    for folder in (teacher, *(options.runs / name for name in STUDENTS)):
         path = options.runs / f"{folder.name}-{options.split}.npy"
         if not path.exists():
             np.save(path, probabilities_from(load_pipeline(folder), test))

@@ -140,7 +140,7 @@ def test_zero_shot_keeps_the_vote_where_the_source_shows_it_right(nli_encoder):
         for scores in ((right, half), (half, half), (half, right))
     ]
     assert trusts == pytest.approx([0, 0.05, 0.75])
-    assert_close(model.head.weights[0], tensor([0.5, 0, 0, 0]))  # An unseen target gets zero-shot alone.
+    assert_close(model.head.weights[0], tensor([0.25, 0, 0, 0]))  # An unseen target gets zero-shot alone.
 
 
 def test_a_collapsed_model_is_not_handed_back(tmp_path, nli_encoder, monkeypatch):

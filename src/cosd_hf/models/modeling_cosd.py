@@ -11,7 +11,7 @@ from .configuration_cosd import CoSDConfig
 from .errors import CheckpointError
 from .inputs import Inputs
 from .labels import STANCES, target_key
-from .modeling_stance import StanceModel
+from .modeling_stance import ZERO_SHOT_WEIGHT, StanceModel
 from .neighbours import Neighbours
 from .propagation import Propagation
 from .topics import Topics
@@ -50,7 +50,8 @@ class CoSDForStanceDetection(StanceModel):
                 initialization.zeros_(module.bias)
         elif module is self:
             # The paper adds its two scores (Eq. 19). The default recipe trusts the others once it has weighed them.
-            weights = [[1.0, 0.0, 0.0], [1.0, float(self.config.recipe == "paper"), 0.0]]
+            alone = ZERO_SHOT_WEIGHT if self.config.recipe == "zero-shot" else 1.0
+            weights = [[alone, 0.0, 0.0], [1.0, float(self.config.recipe == "paper"), 0.0]]
             initialization.copy_(self.score_weights, torch.tensor(weights))
             if self.config.topic_targets:
                 bound = (6 / sum(self.topic_nodes.shape[1:])) ** 0.5  # Xavier, for each target's table

@@ -15,11 +15,12 @@ from ..export.workspace import Workspace
 from ..fingerprint import fingerprint
 from ..loading import load_pipeline, only_target
 from ..metrics.baselines import score_labels
+from ..models.encoders import load_encoder
 from ..models.labels import STANCES
 from ..models.modeling_cosd import CoSDForStanceDetection
 from .arguments import RunArguments
 from .coded import prepare
-from .fine_tuning import FineTuning
+from .fine_tuning import FineTuning, hypotheses_for_training, start_label_nodes_from_nli
 from .runs import finish_run, start_run, take_layout
 from .summary import Summary, count_labels, settings_of
 from .trainer import Trainer
@@ -63,18 +64,23 @@ def distill(
     taught = [post._replace(label=label) for post, label in zip(posts, probabilities.argmax(1).tolist(), strict=True)]
     counts = count_labels(taught)
     torch.manual_seed(arguments.seed)
-    student = CoSDForStanceDetection.from_encoder(
-        arguments.encoder_name,
-        "mean",
+    encoder, tokenizer, pooling = load_encoder(arguments.encoder_name)
+    student = CoSDForStanceDetection.wrap(
+        encoder,
+        tokenizer,
+        pooling,
         recipe="student",
-        hypotheses=list(arguments.hypotheses or ["{target}"]),
+        hypotheses=hypotheses_for_training(arguments, pooling),
         stances=list(teacher.config.stances),
         targets=list(counts),
         max_text_length=arguments.max_length,
     ).to(trainer.device)
+    if student.nli_head is not None:
+        start_label_nodes_from_nli(student)
     steps = math.ceil(len(posts) / (arguments.batch_size or 1))
     arguments = replace(arguments, epochs=arguments.epochs or min(max(3, round(1000 / steps)), 8))
-    trainer.fit(FineTuning(student, prepare(student, posts), probabilities, arguments, lambda: None, frozen_share=0))
+    frozen = 0 if student.nli_head is None else 1 / 3
+    trainer.fit(FineTuning(student, prepare(student, posts), probabilities, arguments, lambda: None, frozen))
     summary = Summary(settings_of(arguments, trainer), counts, "", {}, "student")
     _compare(teacher, student, held or posts, summary)
     return finish_run(trainer, student, summary, [])

@@ -62,6 +62,11 @@ class FineTuning(Objective):
         return self._validate()
 
 
+def hypotheses_for_training(arguments: RunArguments, pooling: str) -> list[str]:
+    """Short by default, because every token of a hypothesis is paid for in every prediction."""
+    return list(arguments.hypotheses or ["I support {target}." if pooling == "nli" else "{target}"])
+
+
 def _lower_part(encoder: Any, share: float) -> list[nn.Module]:
     """The embeddings and the first `share` of the layers."""
     if not share:

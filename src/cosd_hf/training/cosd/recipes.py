@@ -12,18 +12,18 @@ from ...models.encoders import load_encoder, token_states
 from ...models.inputs import Inputs
 from ...models.labels import STANCES
 from ...models.modeling_cosd import CoSDForStanceDetection
+from ...models.modeling_stance import ZERO_SHOT_WEIGHT
 from ...processes import on_main_process
 from ..arguments import RunArguments
 from ..calibration import fit_weights
 from ..coded import CodedData, labels_of, prepare, score_features
-from ..fine_tuning import FineTuning, start_label_nodes_from_nli
+from ..fine_tuning import FineTuning, hypotheses_for_training, start_label_nodes_from_nli
 from ..trainer import Trainer
 from .grouping import group_neighbours
 from .lda import FittedTopics, fit_topics
 from .objectives import PaperObjective, TopicGraph
 
 PAPER_ENCODER = "google-bert/bert-base-uncased"
-NLI_HYPOTHESIS = "I support {target}."  # Short, because every token of it is paid for in every prediction.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class Recipe:
             tokenizer,
             pooling,
             recipe=arguments.recipe,
-            hypotheses=list(arguments.hypotheses or [NLI_HYPOTHESIS if pooling == "nli" else "{target}"]),
+            hypotheses=hypotheses_for_training(arguments, pooling),
             topic_targets=self.fitted.targets,
             num_topics=arguments.num_topics,
             num_hops=arguments.num_hops,
@@ -156,7 +156,7 @@ class DefaultRecipe(Recipe):
             self.arguments.encoder_name, recipe="zero-shot", hypotheses=ZERO_SHOT_HYPOTHESES, **self.shared
         )
         labels = labels_of(self.data.validation, logits.device)
-        start.score_weights[0, 0] = fit_weights(logits[:, None], labels, self.data.stances, [0.5])[0]
+        start.score_weights[0, 0] = fit_weights(logits[:, None], labels, self.data.stances, [ZERO_SHOT_WEIGHT])[0]
         return start
 
     def _train_graph(self) -> None:

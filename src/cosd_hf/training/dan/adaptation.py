@@ -11,6 +11,7 @@ from torch import Tensor
 from ...data.examples import Example
 from ...metrics.baselines import rows_by_target, score_labels
 from ...models.labels import STANCE_IDS, target_key
+from ...models.modeling_stance import ZERO_SHOT_WEIGHT
 from ..calibration import fit_weights
 from ..coded import labels_of, prepare
 from ..trainer import Trainer
@@ -22,7 +23,7 @@ _MOST_TRUST = 0.75
 _NUDGE = 0.25
 _RIDGE = 1.5
 _SELF_TRAINING_WEIGHT = 5.0
-_ZERO_SHOT_WEIGHT = 0.5
+_MIX_WEIGHT = 0.5
 
 
 @dataclass
@@ -105,8 +106,8 @@ def _anchor(model: Any, validation: Domain, destination: Domain) -> float:
     start, views = destination.raw_scores(model)[:, :2, _trained(model)].unbind(1)
     # A start that leans one way whatever the post says must not outvote the views by its bias alone.
     same_scale = float(0.8 * start.std(0).norm().max(start.mean(0).norm() / 2) / views.std(0).norm().clamp(min=1e-6))
-    weights = [[1.0, 0, 0, 0], [1 - trust, trust * same_scale, 0, 0]]
-    model.head.weights[:] = _ZERO_SHOT_WEIGHT * torch.tensor(weights)
+    model.head.weights[0] = torch.tensor([ZERO_SHOT_WEIGHT, 0, 0, 0])
+    model.head.weights[1] = _MIX_WEIGHT * torch.tensor([1 - trust, trust * same_scale, 0, 0])
     return trust
 
 
