@@ -148,8 +148,8 @@ def main() -> None:
         ("sentences", "stock", time_stock, stock, "float32", two),
         ("sentences", "stock", time_stock, stock, "bfloat16", two),
         ("sentences", "CoSD", time_ours, teacher, "auto", two),
-        ("sentences", "student", time_ours, student, "auto", every),
-        ("sentences", "NLI student", time_ours, str(options.runs / "ukp-nli-student"), "auto", two),
+        ("sentences", "student", time_ours, student, "auto", two),
+        ("sentences", "MiniLM student", time_ours, str(options.runs / "ukp-minilm-student"), "auto", two),
         ("long comments", "stock", time_stock, stock, "float32", two),
         ("long comments", "CoSD, unseen targets", time_ours, semeval, "auto", two),
     ]

@@ -14,7 +14,7 @@ from cosd_hf.reports.predictions import probabilities_from
 CODED = 1500
 STUDENTS: dict[str, dict[str, Any]] = {
     "ukp-student": {},
-    "ukp-nli-student": {"encoder": "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33", "epochs": 1},
+    "ukp-minilm-student": {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "epochs": 3},
 }
 
 

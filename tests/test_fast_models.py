@@ -16,7 +16,7 @@ POSTS = [*make_posts(40, ["wind power", "zoos"], seed=6), {"text": "town love " 
 
 def test_a_student_learns_from_its_teacher_alone(cosd, tmp_path, cosd_folder, encoder):
     wrong = write_csv(tmp_path / "u.csv", [{**row, "label": "none"} for row in make_posts(400, seed=2)])
-    flags = ["--encoder", encoder, "--learning-rate", 3e-3, "--output", tmp_path / "m"]
+    flags = ["--encoder", encoder, "--learning-rate", 3e-3, "--epochs", 8, "--output", tmp_path / "m"]
     out = cosd("distill", "--model", cosd_folder, "--unlabeled", wrong, *flags)
     assert "the student gave the teacher's label for" in out
     assert "times as fast" in (tmp_path / "m" / "README.md").read_text()

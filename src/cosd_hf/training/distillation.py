@@ -25,7 +25,7 @@ from .runs import finish_run, start_run, take_layout
 from .summary import Summary, count_labels, settings_of
 from .trainer import Trainer
 
-STUDENT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+STUDENT_ENCODER = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
 MIN_POSTS = 50
 _SLICE = 2048  # Posts that the teacher labels between checkpoints.
 
@@ -78,7 +78,7 @@ def distill(
     if student.nli_head is not None:
         start_label_nodes_from_nli(student)
     steps = math.ceil(len(posts) / (arguments.batch_size or 1))
-    arguments = replace(arguments, epochs=arguments.epochs or min(max(3, round(1000 / steps)), 8))
+    arguments = replace(arguments, epochs=arguments.epochs or min(max(1, round(500 / steps)), 8))
     frozen = 0 if student.nli_head is None else 1 / 3
     trainer.fit(FineTuning(student, prepare(student, posts), probabilities, arguments, lambda: None, frozen))
     summary = Summary(settings_of(arguments, trainer), counts, "", {}, "student")
