@@ -1,6 +1,5 @@
 """`cosd train` beside the stock Trainer at its best, on SemEval with one split. Run it on an idle machine."""
 
-import json
 import tempfile
 import time
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import corpora
 import torch
 from measure import in_fresh_process
+from systems import Runs
 
 from cosd_hf.data.columns import Layout
 from cosd_hf.data.examples import Example
@@ -25,7 +25,7 @@ def ours(files: list[Path], output: Path) -> dict[str, Any]:
     return {"seconds": time.perf_counter() - start, "validation": summary.scores[summary.saved]}
 
 
-def stock(data: CodedData, test: list[Example]) -> dict[str, Any]:
+def stock(data: CodedData, runs: Runs) -> dict[str, Any]:
     """Two epochs, batches grouped by length, and bfloat16 where the processor is fast at it."""
     from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments, set_seed
 
@@ -34,8 +34,8 @@ def stock(data: CodedData, test: list[Example]) -> dict[str, Any]:
             {**tokenizer(e.text, corpora.hypothesis(e.target), truncation=True), "label": e.label} for e in examples
         ]
 
-    def score(examples: list[Example]) -> dict[str, Any]:
-        return score_labels(trainer.predict(encode(examples)).predictions.argmax(1).tolist(), examples)
+    def probabilities(examples: list[Example]) -> Any:
+        return torch.tensor(trainer.predict(encode(examples)).predictions).float().softmax(1).numpy()
 
     start = time.perf_counter()
     set_seed(0)
@@ -61,28 +61,21 @@ def stock(data: CodedData, test: list[Example]) -> dict[str, Any]:
         trainer.save_model()
         seconds = time.perf_counter() - start
     trainer.args.train_sampling_strategy = "sequential"  # Grouping would also reorder the predictions.
-    return {"seconds": seconds, "validation": score(data.validation), "test": score(test)}
+    for test in ("task-a", "task-b"):  # For accuracy.py.
+        corpora.kept(runs.path("plain-fine-tuning", test), probabilities, runs.test_rows(test))
+    return {"seconds": seconds, "validation": score_labels(probabilities(data.validation).argmax(1), data.validation)}
 
 
 def main() -> None:
     options = corpora.parser(__doc__).parse_args()
     files = [options.data / name for name in corpora.SEMEVAL_TRAIN]
-    data, test = CodedData.read(files, None, Layout(), seed=0), corpora.read(options.data, corpora.SEMEVAL_TEST)
+    data = CodedData.read(files, None, Layout(), seed=0)
     results = {
         "cosd train": in_fresh_process(ours, files, options.runs / "cosd-semeval"),
-        "stock Trainer": in_fresh_process(stock, data, test),
+        "stock Trainer": in_fresh_process(stock, data, Runs(options.data, options.runs)),
     }
-    (options.runs / "training.json").write_text(json.dumps(results))
-    rows = [
-        [
-            name,
-            round(r["seconds"]),
-            r["peak_mb"],
-            *(corpora.micro_macro(r.get(rows)) for rows in ("validation", "test")),
-        ]
-        for name, r in results.items()
-    ]
-    corpora.print_table(["System", "Seconds", "Peak MB", "Validation F_avg", "Test F_avg"], rows)
+    rows = [[n, round(r["seconds"]), r["peak_mb"], corpora.micro_macro(r["validation"])] for n, r in results.items()]
+    corpora.print_table(["System", "Seconds", "Peak MB", "Validation F_avg"], rows)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,11 @@
 
 import argparse
 import random
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from cosd_hf.data.columns import Layout
 from cosd_hf.data.examples import Example, read_coded
@@ -34,11 +38,25 @@ def as_rows(examples: list[Example]) -> list[dict[str, str]]:
     return [{"text": e.text, "target": e.target, "label": ("favor", "against", "none")[e.label]} for e in examples]
 
 
+def kept(path: Path, compute: Callable[..., Any], *arguments: Any) -> np.ndarray:
+    """The array at `path`, computed only if it is not there yet. This is what lets a script resume."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(writing := path.with_suffix(".writing.npy"), compute(*arguments))
+        writing.replace(path)
+    return np.load(path)
+
+
 def print_table(header: list[str], rows: list[list[object]]) -> None:
     """In Markdown."""
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
     print(flush=True)
+
+
+def initials(target: str) -> str:
+    words = [word for word in target.split() if word != "of"]
+    return (words[0][:2] if len(words) == 1 else words[0][0] + words[1][0]).upper()
 
 
 def hypothesis(target: str) -> str:

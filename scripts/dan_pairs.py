@@ -109,11 +109,6 @@ def points(domain: Domain, logits: torch.Tensor) -> dict[str, float]:
     return {"f_avg": 100 * scores["micro_f_avg"], "f1": 100 * scores["macro_f1"]}
 
 
-def initials(target: str) -> str:
-    words = [word for word in target.split() if word != "of"]
-    return (words[0][:2] if len(words) == 1 else words[0][0] + words[1][0]).upper()
-
-
 def report(results: dict[str, dict[str, dict[str, float]]]) -> None:
     pairs = list(results["zero-shot"])
 
@@ -155,7 +150,7 @@ def main() -> None:
 
     results: dict[str, dict[str, Any]] = {name: {} for name in ("zero-shot", *options.systems, "in-domain")}
     for (one, source), (other, destination) in permutations(bench.domains.items(), 2):
-        pair = f"{initials(one)}>{initials(other)}"
+        pair = f"{corpora.initials(one)}>{corpora.initials(other)}"
         results["zero-shot"][pair] = bench.zero_shot(destination)
         results["in-domain"][pair] = kept(f"in-domain {other}", bench.in_domain, destination)
         for name in options.systems:

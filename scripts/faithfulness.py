@@ -2,6 +2,7 @@
 
 import corpora
 import numpy as np
+from systems import Runs
 
 from cosd_hf.loading import load_pipeline
 
@@ -10,7 +11,7 @@ TEXTS, DELETED = 60, 3
 
 def main() -> None:
     options = corpora.parser(__doc__).parse_args()
-    detect, random = load_pipeline(options.runs / "cosd-semeval"), np.random.default_rng(0)
+    detect, random = load_pipeline(Runs(options.data, options.runs).model("cosd-semeval")), np.random.default_rng(0)
     falls = []
     for row in corpora.as_rows(corpora.shuffled(corpora.read(options.data, corpora.SEMEVAL_TEST))[:TEXTS]):
         result = detect(row, explain=True)

@@ -1,12 +1,11 @@
-"""How often the 95% intervals of `cosd shares` hold the truth, on the test predictions of semeval.py and ukp.py.
+"""How often the 95% intervals of `cosd shares` hold the truth, on real test predictions.
 
 Each resample is one period: a target's rows redrawn to new class shares, 5,000 of them, of which some are coded.
 """
 
-from pathlib import Path
-
 import corpora
 import numpy as np
+from systems import Runs
 
 from cosd_hf.metrics.baselines import rows_by_target
 from cosd_hf.metrics.corrected_shares import coded_only, corrected
@@ -16,10 +15,9 @@ RESAMPLES, POPULATION = 2000, 5000
 
 def main() -> None:
     options = corpora.parser(__doc__).parse_args()
-    saved = {corpora.SEMEVAL_TEST: Path(corpora.SEMEVAL_TEST).stem, corpora.UKP["test"]: "ukp-teacher-test"}
-    random, table = np.random.default_rng(0), []
-    for file, name in saved.items():
-        examples, probabilities = corpora.read(options.data, file), np.load(options.runs / f"{name}.npy")
+    runs, random, table = Runs(options.data, options.runs), np.random.default_rng(0), []
+    for corpus, name, test in (("SemEval", "cosd-semeval", "task-a"), ("UKP", "ukp-teacher", "ukp-test")):
+        examples, probabilities = runs.test_rows(test), runs.probabilities(name, test)
         labels, targets = np.array([e.label for e in examples]), list(map(np.array, rows_by_target(examples).values()))
         for coded in (10, 30, 100, 300):
             covered, widths, raw_errors = [], [], []
@@ -35,7 +33,7 @@ def main() -> None:
                 )
                 raw_errors.append(np.abs(np.bincount(probabilities[rows].argmax(1), minlength=3) / POPULATION - truth))
             coverage = " / ".join(f"{100 * each:.1f}" for each in np.mean(covered, 0))
-            table.append([file.split("/")[0], coded, coverage, *(100 * np.mean(widths, 0)), 100 * np.mean(raw_errors)])
+            table.append([corpus, coded, coverage, *(100 * np.mean(widths, 0)), 100 * np.mean(raw_errors)])
     header = ["Corpus", "Coded rows", "Coverage % (favor / against / none)", "Width", "Coded only", "Raw count's error"]
     corpora.print_table(header, table)
 

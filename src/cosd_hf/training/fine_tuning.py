@@ -74,6 +74,8 @@ def _lower_part(encoder: Any, share: float) -> list[nn.Module]:
     depth = encoder.config.num_hidden_layers
     stacks = [each for each in encoder.modules() if isinstance(each, nn.ModuleList) and len(each) == depth]
     embeddings = [each for name, each in encoder.named_modules() if name.endswith("embeddings")]
+    # DeBERTa normalises its relative positions for all layers; training that would send gradients through all.
+    embeddings += [each for name, each in encoder.named_modules() if name.endswith("encoder.LayerNorm")]
     return [encoder.get_input_embeddings(), *embeddings, *(stacks[0][: int(depth * share)] if stacks else [])]
 
 
@@ -92,5 +94,5 @@ def start_label_nodes_from_nli(model: Any) -> None:
     else:
         nodes[1, 0] = rows[contradict] - rows[neutral]
     nodes /= 2  # An NLI head is far surer of itself than it should be of a stance.
-    model.label_nodes.weight.copy_(nodes[..., :-1].flatten(1))
+    model.label_nodes.weight.zero_().view(3, passes, -1)[..., : head.in_features] = nodes[..., :-1]
     model.label_nodes.bias.copy_(nodes[..., -1].sum(1))

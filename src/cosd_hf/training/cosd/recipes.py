@@ -19,9 +19,9 @@ from ..calibration import fit_weights
 from ..coded import CodedData, labels_of, prepare, score_features
 from ..fine_tuning import FineTuning, hypotheses_for_training, start_label_nodes_from_nli
 from ..trainer import Trainer
-from .grouping import group_neighbours
+from .hybrid import train_graph, weigh_scores
 from .lda import FittedTopics, fit_topics
-from .objectives import PaperObjective, TopicGraph
+from .objectives import PaperObjective
 
 PAPER_ENCODER = "google-bert/bert-base-uncased"
 
@@ -136,7 +136,7 @@ class DefaultRecipe(Recipe):
         scores["semantic score alone"] = self.score(features)
         if self.fitted.targets:
             self._train_graph()
-        self._weigh_scores(features)
+        weigh_scores(model, features, self.validation.extras, labels_of(self.data.validation, features.device))
         scores["trained"] = self.score(features)
         if start_logits is not None and scores["trained"]["micro_f_avg"] < scores["zero-shot start"]["micro_f_avg"]:
             return self._start_model(start_logits), scores
@@ -160,22 +160,7 @@ class DefaultRecipe(Recipe):
         return start
 
     def _train_graph(self) -> None:
-        model, target_ids = self.model, self.training.extras["target_ids"]
-        rows = (target_ids >= 0).nonzero()[:, 0]
+        model, rows = self.model, (self.training.extras["target_ids"] >= 0).nonzero()[:, 0]
         examples = [self.data.training[row] for row in rows.tolist()]
-        features = self.trainer.map_rows(prepare(model, examples), model.encode, "text nodes", exact=False).flatten(1)
-        shares = self.fitted.held_out_shares[rows]
-        graph = TopicGraph(model, features, shares, target_ids[rows], self.labels[rows], self.arguments.dropout)
-        self.trainer.fit(graph)
-        nodes = graph.text_nodes.detach()
-        model.set_neighbours(group_neighbours(nodes, examples, target_ids[rows].tolist(), model.config.num_voters))
-
-    def _weigh_scores(self, features: Tensor) -> None:
-        model, labels = self.model, labels_of(self.data.validation, features.device)
-        extras = {name: values.to(features.device) for name, values in self.validation.extras.items()}
-        with torch.no_grad():
-            scores = model.raw_scores(features, **extras)[0]
-        seen = extras["target_ids"] >= 0
-        alone = float(fit_weights(scores[:, :1], labels, self.data.stances, [1.0])[0])
-        model.score_weights[0, 0] = alone
-        model.score_weights[1] = fit_weights(scores[seen], labels[seen], self.data.stances, [alone, 0.0, 0.0])
+        features = self.trainer.map_rows(prepare(model, examples), model.encode, "text nodes", exact=False)
+        train_graph(model, examples, features, self.fitted.held_out_shares[rows], self.trainer)

@@ -1,0 +1,101 @@
+"""The reference models and their test predictions. Each is made once and kept in --runs."""
+
+import csv
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import corpora
+import numpy as np
+
+import cosd_hf
+from cosd_hf.data.examples import Example
+from cosd_hf.loading import load_pipeline
+from cosd_hf.metrics.baselines import rows_by_target, score_labels
+from cosd_hf.metrics.uncertainty import calibration
+from cosd_hf.reports.predictions import probabilities_from
+
+UKP_CODED = 1500
+CURVE, DRAWS = (8, 32, 128), range(3)
+
+
+@dataclass
+class System:
+    """`rows` is "semeval", "ukp", "ukp sample", or a number of SemEval rows a target."""
+
+    rows: str | int
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+SYSTEMS = {
+    "cosd-semeval": System("semeval"),
+    **{f"semeval-seed-{seed}": System("semeval", {"seed": seed}) for seed in (1, 2)},
+    "semeval-paper": System("semeval", {"recipe": "paper"}),
+    "semeval-accurate": System("semeval", {"recipe": "accurate"}),
+    **{f"semeval-{rows}-draw-{draw}": System(rows, {"seed": draw}) for rows in CURVE for draw in DRAWS},
+    "cosd-ukp": System("ukp"),
+    "ukp-teacher": System("ukp sample"),
+    "ukp-paper": System("ukp sample", {"recipe": "paper", "num_hops": 2}),
+}
+TESTS = {
+    "task-a": corpora.SEMEVAL_TEST,
+    "task-b": corpora.SEMEVAL_TASK_B,
+    "ukp-val": corpora.UKP["val"],
+    "ukp-test": corpora.UKP["test"],
+    "vast": corpora.VAST_TEST,
+}
+
+
+@dataclass(frozen=True)
+class Runs:
+    data: Path
+    folder: Path
+
+    def training_rows(self, name: str) -> list[Example]:
+        system = SYSTEMS[name]
+        if system.rows in ("ukp", "ukp sample"):
+            rows = corpora.read(self.data, corpora.UKP["train"])
+            return rows if system.rows == "ukp" else corpora.shuffled(rows)[:UKP_CODED]
+        rows = corpora.read(self.data, *corpora.SEMEVAL_TRAIN)
+        if isinstance(system.rows, int):
+            rows = corpora.shuffled(rows, system.settings["seed"])
+            return [rows[row] for own in rows_by_target(rows).values() for row in own[: system.rows]]
+        return rows
+
+    def model(self, name: str) -> Path:
+        folder = self.folder / name
+        if not folder.exists():
+            system, files = SYSTEMS[name], [self.data / each for each in corpora.SEMEVAL_TRAIN]
+            rows = files if system.rows == "semeval" else corpora.as_rows(self.training_rows(name))
+            print(name, cosd_hf.train(rows, folder, **system.settings).summary, flush=True)
+        return folder
+
+    def test_rows(self, test: str) -> list[Example]:
+        return _test_rows(self.data, test)
+
+    def path(self, name: str, test: str) -> Path:
+        return self.folder / "predictions" / f"{name} {test}.npy"
+
+    def probabilities(self, name: str, test: str) -> np.ndarray:
+        def predict() -> np.ndarray:
+            detect = load_pipeline(None if name == "zero-shot" else self.model(name))
+            return probabilities_from(detect, self.test_rows(test))
+
+        return corpora.kept(self.path(name, test), predict)
+
+    def scores(self, name: str, test: str) -> dict[str, Any]:
+        """The metric's dict, with the expected calibration error added."""
+        probabilities, rows = self.probabilities(name, test), self.test_rows(test)
+        labels = probabilities.argmax(1)
+        error = calibration(probabilities.max(1), labels == [each.label for each in rows])["error"]
+        return {**score_labels(labels.tolist(), rows), "calibration_error": error}
+
+
+@cache
+def _test_rows(data: Path, test: str) -> list[Example]:
+    rows = corpora.read(data, TESTS[test])
+    if test == "vast":  # Its zero-shot rows only.
+        with (data / TESTS[test]).open(encoding="utf-8", newline="") as file:
+            rows = [row for row, cells in zip(rows, csv.DictReader(file), strict=True) if cells["seen?"] == "0"]
+    return rows
