@@ -1,5 +1,6 @@
-"""One pair through `cosd_hf.adapt` with default settings, timed: SemEval's Hillary Clinton to Donald Trump."""
+"""SemEval's Hillary Clinton to Donald Trump and back, through `cosd_hf.adapt` with default settings, timed."""
 
+import shutil
 import time
 from pathlib import Path
 
@@ -13,15 +14,14 @@ def main() -> None:
     parser.add_argument("--card", type=Path, help="also write the card here")
     options = parser.parse_args()
     rows = corpora.as_rows(corpora.read(options.data, *corpora.SEMEVAL_TRAIN, corpora.SEMEVAL_TEST))
-    source, destination = (
-        [row for row in rows if row["target"] == "Hillary Clinton"],
-        options.data / corpora.SEMEVAL_TASK_B,
-    )
-    start = time.perf_counter()
-    model = cosd_hf.adapt(source, destination, options.runs / "dan-example", coded=destination, overwrite=True)
-    print(f"{model.summary}\n{time.perf_counter() - start:.0f} seconds")
+    clinton = [row for row in rows if row["target"] == "Hillary Clinton"]
+    trump = corpora.as_rows(corpora.read(options.data, corpora.SEMEVAL_TASK_B))
+    for name, source, destination in (("dan-example", clinton, trump), ("dan-reversed", trump, clinton)):
+        start = time.perf_counter()
+        model = cosd_hf.adapt(source, destination, options.runs / name, coded=destination, overwrite=True)
+        print(f"{model.summary}\n{time.perf_counter() - start:.0f} seconds")
     if options.card:
-        options.card.write_text(model.card, "utf-8")
+        shutil.copy(options.runs / "dan-example" / "README.md", options.card)
 
 
 if __name__ == "__main__":
