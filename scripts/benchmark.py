@@ -1,6 +1,7 @@
 """Our speed beside stock transformers with the same encoder, in one run. Run it on an idle machine.
 
-It times the models that semeval.py, distillation.py and dan_example.py leave in --runs. No text is timed twice by a system.
+It times the models that semeval.py, distillation.py and dan_example.py leave in --runs.
+No text is timed twice by a system.
 """
 
 import csv

@@ -21,7 +21,7 @@ from cosd_hf.metrics.scores import f_avg
 from cosd_hf.models.configuration_stance import DEFAULT_ENCODER, ZERO_SHOT_HYPOTHESES
 from cosd_hf.training.arguments import RunArguments
 from cosd_hf.training.coded import labels_of, prepare
-from cosd_hf.training.fine_tuning import FineTuning, start_label_nodes_from_nli
+from cosd_hf.training.fine_tuning import HYPOTHESES, FineTuning, start_label_nodes_from_nli
 from cosd_hf.training.objective import Phase, group
 from cosd_hf.training.trainer import Trainer
 
@@ -33,7 +33,7 @@ CORPORA = {"SemEval": corpora.SEMEVAL_TRAIN, "UKP": [corpora.UKP["train"]]}
 class Candidate:
     encoder: str = DEFAULT_ENCODER
     pooling: str = "nli"
-    hypotheses: tuple[str, ...] = ("I support {target}.",)
+    hypotheses: tuple[str, ...] = HYPOTHESES[:1]
     rate: float = 4e-5
     layer_decay: float = 1.0
     balance: bool = False
@@ -44,7 +44,7 @@ CANDIDATES = {
     "base": Candidate(),
     "zero-shot": None,
     "token mean": Candidate(pooling="nli+mean"),
-    "two hypotheses": Candidate(hypotheses=("I support {target}.", "I oppose {target}.")),
+    "two hypotheses": Candidate(hypotheses=HYPOTHESES),
     "longer wording": Candidate(hypotheses=ZERO_SHOT_HYPOTHESES[:1]),
     "three-way NLI": Candidate(encoder="MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
     "double rate": Candidate(rate=8e-5),

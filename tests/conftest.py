@@ -27,7 +27,7 @@ def coded_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cosd_folder(tmp_path_factory, nli_encoder, coded_file):
     folder = tmp_path_factory.mktemp("models") / "cosd"
-    cosd_hf.train(coded_file, folder, encoder=nli_encoder, **FAST)
+    cosd_hf.train(coded_file, folder, encoder=nli_encoder, hypotheses=["I support {target}."], **FAST)
     return folder
 
 

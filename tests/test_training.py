@@ -49,6 +49,23 @@ def test_the_start_is_saved_when_training_loses_to_it(tmp_path, nli_encoder):
     assert labels(str(tmp_path / "m")) == start
 
 
+@pytest.mark.parametrize(
+    ("rows", "options", "passes"),
+    [(600, {}, 1), (60, {}, 2), (600, {"recipe": "accurate"}, 2), (60, {"hypotheses": ["Yes to {target}."]}, 1)],
+)
+def test_only_small_sets_and_the_accurate_recipe_get_two_hypotheses(tmp_path, nli_encoder, rows, options, passes):
+    model = cosd_hf.train(make_posts(rows), tmp_path / "m", validation=FRESH, encoder=nli_encoder, **options, **FAST)
+    saved = AutoModel.from_pretrained(tmp_path / "m").config
+    assert (saved.recipe, len(saved.hypotheses)) == (options.get("recipe", "default"), passes)
+    assert labels(str(tmp_path / "m")) == labels(model)
+
+
+def test_each_recipe_has_its_own_encoder_unless_one_is_named():
+    assert "large" in recipes.CoSDArguments(recipe="accurate").encoder_name
+    assert len({recipes.CoSDArguments(recipe=name).encoder_name for name in recipes.ENCODERS}) == 3
+    assert recipes.CoSDArguments(recipe="accurate", encoder="mine").encoder_name == "mine"
+
+
 def test_a_seed_repeats_and_another_differs(encoder):
     first, again, other = (cosd_hf.train(make_posts(), encoder=encoder, epochs=1, seed=seed) for seed in (1, 1, 2))
     assert_same_weights(first, again)

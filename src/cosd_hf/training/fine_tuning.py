@@ -12,6 +12,8 @@ from ..models.inputs import Inputs
 from .arguments import RunArguments
 from .objective import Objective, Phase, batches_of_like_length, group, set_dropout
 
+HYPOTHESES = ("I support {target}.", "I oppose {target}.")
+
 
 class FineTuning(Objective):
     name = "encoder"
@@ -62,9 +64,11 @@ class FineTuning(Objective):
         return self._validate()
 
 
-def hypotheses_for_training(arguments: RunArguments, pooling: str) -> list[str]:
-    """Short by default, because every token of a hypothesis is paid for in every prediction."""
-    return list(arguments.hypotheses or ["I support {target}." if pooling == "nli" else "{target}"])
+def hypotheses_for_training(arguments: RunArguments, pooling: str, both: bool = False) -> list[str]:
+    """Short, and one unless `both` are asked for, because each of their tokens is paid for in every prediction."""
+    if arguments.hypotheses or pooling != "nli":
+        return list(arguments.hypotheses or ["{target}"])
+    return list(HYPOTHESES if both else HYPOTHESES[:1])
 
 
 def _lower_part(encoder: Any, share: float) -> list[nn.Module]:

@@ -1,4 +1,4 @@
-"""The two ways to train CoSD. docs/method.md gives the reasons."""
+"""The ways to train CoSD. docs/method.md gives the reasons."""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,14 +23,20 @@ from .hybrid import train_graph, weigh_scores
 from .lda import FittedTopics, fit_topics
 from .objectives import PaperObjective
 
-PAPER_ENCODER = "google-bert/bert-base-uncased"
+ENCODERS = {
+    "default": None,
+    "accurate": "MoritzLaurer/deberta-v3-large-zeroshot-v2.0",
+    "paper": "google-bert/bert-base-uncased",
+}
+# With fewer training rows, one hypothesis can end below the zero-shot start, which takes two passes as well.
+ROWS_FOR_ONE_HYPOTHESIS = 400
 
 
 @dataclass(frozen=True, kw_only=True)
 class CoSDArguments(RunArguments):
     """
     Attributes:
-        recipe: `default`, or `paper` for the method as printed.
+        recipe: `default`; `accurate` for a large encoder and two hypotheses; or `paper` for the method as printed.
         num_topics: H, the topics for each target and stance.
         num_hops: The hops of CPA.
     """
@@ -41,12 +47,12 @@ class CoSDArguments(RunArguments):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_choice("recipe", ("default", "paper"))
+        self.require_choice("recipe", ENCODERS)
         self.require_at_least(num_topics=1, num_hops=0)
 
     @property
     def encoder_name(self) -> str:
-        return PAPER_ENCODER if self.recipe == "paper" and not self.encoder else super().encoder_name
+        return str(self.encoder or ENCODERS[self.recipe] or super().encoder_name)
 
 
 class Recipe:
@@ -67,12 +73,13 @@ class Recipe:
             "targets": data.targets,
             "max_text_length": arguments.max_length,
         }
+        both = arguments.recipe == "accurate" or len(data.training) < ROWS_FOR_ONE_HYPOTHESIS
         self.model = CoSDForStanceDetection.wrap(
             encoder,
             tokenizer,
             pooling,
             recipe=arguments.recipe,
-            hypotheses=hypotheses_for_training(arguments, pooling),
+            hypotheses=hypotheses_for_training(arguments, pooling, both),
             topic_targets=self.fitted.targets,
             num_topics=arguments.num_topics,
             num_hops=arguments.num_hops,
@@ -90,14 +97,14 @@ class Recipe:
         unset = {name: value for name, value in defaults.items() if getattr(self.arguments, name) is None}
         self.arguments = replace(self.arguments, **unset)
 
-    def validation_features(self) -> Tensor:
-        return self.trainer.map_rows(self.validation, self.model.encode, "validating")
+    def validation_features(self, exact: bool = True) -> Tensor:
+        return self.trainer.map_rows(self.validation, self.model.encode, "validating", exact)
 
     def score(self, features: Tensor) -> dict[str, Any]:
         return self.data.score(score_features(self.model, features, self.validation).logits)
 
     def validate(self) -> float:
-        return self.score(self.validation_features())["micro_f_avg"]
+        return self.score(self.validation_features(exact=False))["micro_f_avg"]
 
 
 class PaperRecipe(Recipe):
@@ -119,6 +126,8 @@ class PaperRecipe(Recipe):
 
 
 class DefaultRecipe(Recipe):
+    """Also the `accurate` one, which differs only in its encoder and hypotheses."""
+
     def train(self) -> tuple[CoSDForStanceDetection, dict[str, dict[str, Any]]]:
         model, scores = self.model, {}
         self.fill_in(batch_size=16, learning_rate=4e-5 * 768 / max(model.config.encoder_config.hidden_size, 256))
