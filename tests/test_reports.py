@@ -47,6 +47,7 @@ def test_explain_takes_texts_only_from_the_true_training_file(cosd, tmp_path, co
     command = ["explain", "town love brilliant", "--target", "wind power", "--model", cosd_folder]
     assert re.search(r"favor +rows \d+, \d+, \d+", cosd(*command))
     explanation = json.loads(cosd(*command, "--examples", coded_file, "--json"))["explanation"]
+    assert sum(group["vote"] for group in explanation["neighbours"]) == pytest.approx(1)
     group = explanation["neighbours"][0]
     assert group["texts"] == [make_posts()[row - 1]["text"] for row in group["rows"]]
     assert explanation["topics"][0]["stance"] == "favor"

@@ -13,6 +13,7 @@ from cosd_hf.data.examples import Example
 from cosd_hf.data.splits import split_off
 from cosd_hf.training import trainer
 from cosd_hf.training.arguments import RunArguments
+from cosd_hf.training.coded import CodedData
 from cosd_hf.training.cosd import recipes
 from cosd_hf.training.objective import Objective, Phase, group
 
@@ -58,6 +59,14 @@ def test_only_small_sets_and_the_accurate_recipe_get_two_hypotheses(tmp_path, nl
     saved = AutoModel.from_pretrained(tmp_path / "m").config
     assert (saved.recipe, len(saved.hypotheses)) == (options.get("recipe", "default"), passes)
     assert labels(str(tmp_path / "m")) == labels(model)
+
+
+@pytest.mark.parametrize(
+    ("rows", "trained", "wins"), [(30, 0.75, False), (30, 0.85, True), (100, 0.61, True), (100, 0.59, False)]
+)
+def test_with_very_few_rows_a_narrow_win_is_not_trusted(rows, trained, wins):
+    scores = {"trained": {"micro_f_avg": trained}, "zero-shot start": {"micro_f_avg": 0.6}}
+    assert recipes.beats_start(scores, CodedData([None] * rows, [None] * 10, [])) == wins
 
 
 def test_each_recipe_has_its_own_encoder_unless_one_is_named():

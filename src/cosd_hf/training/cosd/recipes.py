@@ -30,6 +30,8 @@ ENCODERS = {
 }
 # With fewer training rows, one hypothesis can end below the zero-shot start, which takes two passes as well.
 ROWS_FOR_ONE_HYPOTHESIS = 400
+# With fewer, training loses to that start on average, so a narrow win on validation is more likely luck.
+ROWS_FOR_A_NARROW_WIN = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +127,11 @@ class PaperRecipe(Recipe):
         return token_states(self.model.encoder, tokens, 0)[0][:, 0]
 
 
+def beats_start(scores: dict[str, dict[str, Any]], data: CodedData) -> bool:
+    margin = 2 / len(data.validation) if len(data.training) < ROWS_FOR_A_NARROW_WIN else 0
+    return scores["trained"]["micro_f_avg"] >= scores["zero-shot start"]["micro_f_avg"] + margin
+
+
 class DefaultRecipe(Recipe):
     """Also the `accurate` one, which differs only in its encoder and hypotheses."""
 
@@ -147,7 +154,7 @@ class DefaultRecipe(Recipe):
             self._train_graph()
         weigh_scores(model, features, self.validation.extras, labels_of(self.data.validation, features.device))
         scores["trained"] = self.score(features)
-        if start_logits is not None and scores["trained"]["micro_f_avg"] < scores["zero-shot start"]["micro_f_avg"]:
+        if start_logits is not None and not beats_start(scores, self.data):
             return self._start_model(start_logits), scores
         return model, scores
 
