@@ -150,7 +150,6 @@ def main() -> None:
         ("sentences", "stock", time_stock, stock, "bfloat16", two),
         ("sentences", "CoSD", time_ours, teacher, "auto", two),
         ("sentences", "student", time_ours, student, "auto", two),
-        ("sentences", "MiniLM student", time_ours, str(options.runs / "ukp-minilm-student"), "auto", two),
         ("long comments", "stock", time_stock, stock, "float32", two),
         ("long comments", "CoSD, unseen targets", time_ours, semeval, "auto", two),
     ]
@@ -169,7 +168,10 @@ def main() -> None:
     starts = [["stock pipeline, 1 text", min(seconds("-c", STOCK_START, stock) for _ in range(2))]]
     for size in (1, 1, SMALL, LARGE):
         starts.append(
-            [f"cosd predict, {size:,} tweets", command_seconds(semeval, texts["tweets"][:size], Path(folder.name))]
+            [
+                f"cosd predict, {size:,} of the tweets",
+                command_seconds(semeval, texts["tweets"][:size], Path(folder.name)),
+            ]
         )
     starts[1:3] = [min(starts[1:3], key=lambda row: row[1])]
     corpora.print_table(["From process start", "Seconds"], starts)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from ..models.errors import StanceError
 from .columns import HEADER_ROWS, Layout, find_header
@@ -53,6 +54,7 @@ def _split(
     returned: list[str] = []  # Lines that a stray quote had swallowed, last first.
     taken: list[str] = []
     separator, number = delimiter or "\n", 1
+    dialect = csv.reader([], delimiter=delimiter or ",", skipinitialspace=spaced, strict=True).dialect  # Built once.
     blank = separator + " \t\r\n\xa0"
 
     def following() -> Iterator[str]:
@@ -64,9 +66,9 @@ def _split(
     while line := (returned.pop() if returned else next(lines, "")):
         if '"' in line:
             taken[:] = [line]
-            cells = _quoted(following(), delimiter or ",", spaced)
+            cells = _quoted(following(), dialect)
             if cells is None and len(taken) == 1:  # Spaces may follow its last quote, and R escapes quotes.
-                cells = _quoted(iter([line.rstrip(" \r\n").replace('\\"', '""')]), delimiter or ",", spaced)
+                cells = _quoted(iter([line.rstrip(" \r\n").replace('\\"', '""')]), dialect)
             # In a tab file, lines that are each a whole row are rows, even if two stray quotes happen to pair up.
             whole_rows = delimiter == "\t" and len(taken) > 1 and all(t.count("\t") == width - 1 for t in taken)
             fits = cells and len(cells) >= width and not "".join(cells[width:]).strip()
@@ -82,9 +84,9 @@ def _split(
         number += 1
 
 
-def _quoted(lines: Iterator[str], delimiter: str, spaced: bool) -> list[str] | None:
+def _quoted(lines: Iterator[str], dialect: Any) -> list[str] | None:
     try:
-        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True))
+        return next(csv.reader(lines, dialect))
     except csv.Error:
         return None
 

@@ -113,7 +113,7 @@ def _as_text(stream: IO[bytes]) -> Iterator[IO[str]]:
 
 
 def _text(cell: Any) -> str:
-    return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else cell_text(cell)
+    return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, (list, dict)) else cell_text(cell)
 
 
 def _write_delimited(delimiter: str, job: _Job, rows: Rows, stream: IO[bytes]) -> None:
