@@ -99,9 +99,9 @@ def scores_of(results):
     return np.array([[result["scores"][stance] for stance in STANCES] for result in results])
 
 
-def assert_same_weights(one, other, tolerance=0.0):
+def assert_same_weights(one, other):
     one, other = (each if isinstance(each, dict) else each.state_dict() for each in (one, other))
-    torch.testing.assert_close(one, other, atol=tolerance, rtol=0)
+    torch.testing.assert_close(one, other, atol=0, rtol=0)
 
 
 def python(*arguments, env=None, check=True, **options):

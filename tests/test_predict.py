@@ -80,7 +80,9 @@ def test_input_columns_come_back_unchanged_and_formulas_stay_text(tmp_path, cosd
     assert read_csv(tmp_path / "raw.csv")[0]["text"] == "=1+1"
     assert json.loads((tmp_path / "o.jsonl").read_text())["id"] == row["id"]
     assert list(pq.read_table(tmp_path / "o.parquet").to_pylist()[0].values())[:7] == list(row.values())
-    cells = CalamineWorkbook.from_path(tmp_path / "o.xlsx").get_sheet_by_index(0).to_python()[1]
+    cells = (
+        CalamineWorkbook.from_path(tmp_path / "o.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()[1]
+    )
     assert cells[:7] == [str(row["id"]), *list(row.values())[1:]]
     assert b"<f>" not in zipfile.ZipFile(tmp_path / "o.xlsx").read("xl/worksheets/sheet1.xml")
 

@@ -20,7 +20,8 @@ def read_workbook(name: str, path: Path, layout: Layout) -> Table:
         if layout.sheet is not None and layout.sheet not in workbook.sheet_names:
             raise StanceError(f"{name}: no sheet {layout.sheet!r} among {workbook.sheet_names}. Check --sheet.")
         sheets = [
-            workbook.get_sheet_by_name(each) for each in ([layout.sheet] if layout.sheet else workbook.sheet_names)
+            workbook.get_sheet_by_name(each, load_merged_cells=False)
+            for each in ([layout.sheet] if layout.sheet else workbook.sheet_names)
         ]
     except CalamineError as error:
         raise StanceError(f"{name} cannot be opened as a workbook ({error}). Save it again as XLSX or CSV.") from None
