@@ -21,9 +21,8 @@ from cosd_hf.loading import load_trained
 from cosd_hf.metrics.baselines import rows_by_target, score_labels
 from cosd_hf.reports.plots import COLOURS
 from cosd_hf.training.arguments import RunArguments
-from cosd_hf.training.calibration import fit_weights
 from cosd_hf.training.coded import CodedData, labels_of, prepare
-from cosd_hf.training.cosd.hybrid import train_graph
+from cosd_hf.training.cosd.hybrid import fit_parts, train_graph
 from cosd_hf.training.cosd.lda import fit_topics
 from cosd_hf.training.trainer import Trainer
 
@@ -84,8 +83,7 @@ class Bench:
     def score(self, parts: Any = (SEMANTIC, TOPIC, NEIGHBOURS), topics: int = 5, hops: int = 3) -> dict[str, Any]:
         held, test = (each[:, list(parts)] for each in self.raw_scores(topics, hops).values())
         labels, stances = labels_of(self.rows["validation"], held.device), self.trained.config.stances
-        alone = float(fit_weights(held[:, :1], labels, stances, [1.0])[0])
-        weights = fit_weights(held, labels, stances, [alone] + [0.0] * (len(parts) - 1))
+        _, weights = fit_parts(held, labels, torch.ones_like(labels, dtype=torch.bool), stances)
         return score_labels((test * weights[:, None]).sum(1).argmax(1).tolist(), self.rows["test"])
 
     def shares(self, side: str) -> np.ndarray:

@@ -3,8 +3,9 @@
 Defaults are chosen here. Only the semantic score is trained, and no test row is read.
 """
 
-import math
 import re
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,36 @@ from cosd_hf.metrics.scores import f_avg
 from cosd_hf.models.configuration_stance import DEFAULT_ENCODER, ZERO_SHOT_HYPOTHESES
 from cosd_hf.training.arguments import RunArguments
 from cosd_hf.training.coded import labels_of, prepare
-from cosd_hf.training.fine_tuning import HYPOTHESES, FineTuning, start_label_nodes_from_nli
+from cosd_hf.training.fine_tuning import (
+    HYPOTHESES,
+    FineTuning,
+    averaged_with_start,
+    epochs_for,
+    start_label_nodes_from_nli,
+)
 from cosd_hf.training.objective import Phase, group
 from cosd_hf.training.trainer import Trainer
 
 FOLD = 800
+STEPS = 100  # Half of the recipe's, to afford more candidates.
 CORPORA = {"SemEval": corpora.SEMEVAL_TRAIN, "UKP": [corpora.UKP["train"]]}
+
+# What a user might write in place of a target's name. These are model-written.
+DESCRIPTIONS = {
+    "Atheism": "atheism, the view that there is no god",
+    "Climate Change is a Real Concern": "treating climate change as a real concern",
+    "Feminist Movement": "feminism and women's rights",
+    "Hillary Clinton": "Hillary Clinton for president",
+    "Legalization of Abortion": "a woman's right to a legal abortion",
+    "abortion": "a woman's right to a legal abortion",
+    "cloning": "cloning humans or animals",
+    "death penalty": "the death penalty for serious crimes",
+    "gun control": "stricter gun control laws",
+    "marijuana legalization": "making marijuana legal",
+    "minimum wage": "having or raising a minimum wage",
+    "nuclear energy": "using nuclear energy",
+    "school uniforms": "requiring school uniforms",
+}
 
 
 @dataclass
@@ -37,7 +62,27 @@ class Candidate:
     rate: float = 4e-5
     layer_decay: float = 1.0
     balance: bool = False
-    split_hashtags: bool = False
+    averaged: bool = False
+    reword: Callable[[Example], Example] = lambda example: example
+    swap: bool = False
+
+
+def split_hashtags(example: Example) -> Example:
+    def split(tag: re.Match[str]) -> str:
+        return re.sub(r"(?<=[a-z])(?=[A-Z\d])|_", " ", tag[0])
+
+    return example._replace(text=re.sub(r"#\w+", split, example.text))
+
+
+def describe_target(example: Example) -> Example:
+    return example._replace(target=DESCRIPTIONS[example.target])
+
+
+def with_verb(example: Example, opposite: bool = False) -> Example:
+    """For the hypothesis "I {target}.". Who is in favor of supporting a thing is against opposing it."""
+    if opposite:
+        return example._replace(target=f"oppose {example.target}", label=(1, 0, 2)[example.label])
+    return example._replace(target=f"support {example.target}")
 
 
 CANDIDATES = {
@@ -50,7 +95,11 @@ CANDIDATES = {
     "double rate": Candidate(rate=8e-5),
     "layer-wise rates": Candidate(rate=1.2e-4, layer_decay=0.85),
     "class balance": Candidate(balance=True),
-    "split hashtags": Candidate(split_hashtags=True),
+    "split hashtags": Candidate(reword=split_hashtags),
+    "described targets": Candidate(reword=describe_target),
+    "opposite in training": Candidate(hypotheses=("I {target}.",), swap=True),
+    "zero-shot's two": Candidate(hypotheses=ZERO_SHOT_HYPOTHESES),
+    "zero-shot's two, averaged": Candidate(hypotheses=ZERO_SHOT_HYPOTHESES, averaged=True),
     "large encoder": Candidate(encoder="MoritzLaurer/deberta-v3-large-zeroshot-v2.0", rate=3e-5),
 }
 
@@ -73,22 +122,17 @@ class Variation(FineTuning):
         return torch.nn.functional.cross_entropy(logits, self.labels[rows], weights)
 
 
-def with_split_hashtags(examples: list[Example]) -> list[Example]:
-    def split(tag: re.Match[str]) -> str:
-        return re.sub(r"(?<=[a-z])(?=[A-Z\d])|_", " ", tag[0])
-
-    return [each._replace(text=re.sub(r"#\w+", split, each.text)) for each in examples]
-
-
 def logits_of(candidate: Candidate | None, training: list[Example], asked: list[Example]) -> np.ndarray:
-    epochs = min(max(2, round(100 / math.ceil(len(training) / 16))), 5)
+    epochs = epochs_for(len(training), 16, STEPS)
     arguments = RunArguments(epochs=epochs, batch_size=16, learning_rate=candidate and candidate.rate)
     trainer = Trainer(arguments, progress=False)
     if candidate is None:
         model = load_pipeline().model
     else:
-        if candidate.split_hashtags:
-            training, asked = with_split_hashtags(training), with_split_hashtags(asked)
+        training, asked = ([candidate.reword(each) for each in rows] for rows in (training, asked))
+        if candidate.swap:
+            training = [with_verb(each, opposite=row % 2 == 1) for row, each in enumerate(training)]
+            asked = [with_verb(each) for each in asked]
         torch.manual_seed(0)
         model = CoSDForStanceDetection.from_encoder(
             candidate.encoder, candidate.pooling, hypotheses=candidate.hypotheses
@@ -97,7 +141,8 @@ def logits_of(candidate: Candidate | None, training: list[Example], asked: list[
         labels = labels_of(training, trainer.device)
         variation = Variation(model, prepare(model, training), labels, arguments, lambda: None, frozen_share=1 / 3)
         variation.candidate = candidate
-        trainer.fit(variation)
+        with averaged_with_start(model) if candidate.averaged else nullcontext():
+            trainer.fit(variation)
     return trainer.map_rows(prepare(model, asked), lambda **batch: model(**batch).logits, "", exact=False).cpu().numpy()
 
 

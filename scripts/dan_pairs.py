@@ -35,7 +35,6 @@ UKP_ROWS_A_TARGET = 500
 class Bench:
     def __init__(self, data: Path, corpus: str, folder: Path) -> None:
         self.folder, self.trainer = folder, Trainer(DANArguments(), progress=False)
-        folder.mkdir(parents=True, exist_ok=True)
         self.model = DANForDomainAdaptation.from_encoder().to(self.trainer.device)
         if corpus == "semeval":
             rows, limit = corpora.read(data, *corpora.SEMEVAL_TRAIN, corpora.SEMEVAL_TEST), None
@@ -48,11 +47,11 @@ class Bench:
         self.sentences = {t: self.encode(f"sentences {t}", read_corpus(None, t, 0)) for t in own}
 
     def encode(self, name: str, examples: list[Any]) -> Domain:
-        path = self.folder / f"{name}.pt"
-        if not path.exists():
-            torch.save(Domain.encode(self.model, examples, self.trainer, name).features, self.folder / "writing")
-            (self.folder / "writing").replace(path)
-        return Domain([each._replace(row=i) for i, each in enumerate(examples)], torch.load(path))
+        features = corpora.kept(
+            self.folder / f"{name}.npy", lambda: Domain.encode(self.model, examples, self.trainer, name).features.cpu()
+        )
+        numbered = [each._replace(row=i) for i, each in enumerate(examples)]
+        return Domain(numbered, torch.from_numpy(features).to(self.trainer.device))
 
     def fit(self, source: Domain, destination: Domain, **settings: Any) -> float:
         sides = split_off(source.examples, round(VALIDATION_SHARE * len(source.examples)), seed=0)
@@ -143,10 +142,8 @@ def main() -> None:
     bench = Bench(options.data, options.corpus, options.runs / f"dan-{options.corpus}")
 
     def kept(name: str, compute: Any, *arguments: Any, **settings: Any) -> dict[str, float]:
-        path = bench.folder / f"{name}.json"
-        if not path.exists() or not path.stat().st_size:
-            path.write_text(json.dumps(compute(*arguments, **settings)))
-        return json.loads(path.read_text())
+        text = corpora.kept(bench.folder / f"{name}.npy", lambda: json.dumps(compute(*arguments, **settings)))
+        return json.loads(str(text))
 
     results: dict[str, dict[str, Any]] = {name: {} for name in ("zero-shot", *options.systems, "in-domain")}
     for (one, source), (other, destination) in permutations(bench.domains.items(), 2):

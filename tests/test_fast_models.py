@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import make_posts, scores_of, write_csv
+from helpers import FAST, make_posts, scores_of, write_csv
 from transformers import AutoModel, pipeline
 
 import cosd_hf
@@ -40,6 +40,15 @@ def test_an_export_answers_as_the_original_without_running_torch(cosd, tmp_path,
     shutil.copy(tmp_path / "onnx" / "model.onnx", tmp_path / "changed")
     with pytest.raises(CheckpointError, match="not made from the weights beside it"):
         cosd_hf.evaluate(POSTS[:4], model=tmp_path / "changed")
+
+
+def test_two_trained_hypotheses_survive_saving_and_export(tmp_path, nli_encoder):
+    model = cosd_hf.train(make_posts(120), tmp_path / "m", encoder=nli_encoder, **FAST)
+    assert (model.config.recipe, len(model.config.hypotheses)) == ("default", 2)
+    cosd_hf.export_onnx(tmp_path / "m", tmp_path / "onnx")
+    expected = model(**model.collate(POSTS[:-1])).logits.softmax(1).detach()
+    exported = pipeline("stance-detection", model=str(tmp_path / "onnx"))(POSTS[:-1])
+    np.testing.assert_allclose(scores_of(exported), expected, atol=1e-4)
 
 
 def test_an_export_that_differs_is_not_kept(tmp_path, encoder, monkeypatch):

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import datasets
 import numpy as np
 import pytest
@@ -13,7 +15,6 @@ from cosd_hf.data.examples import Example
 from cosd_hf.data.splits import split_off
 from cosd_hf.training import trainer
 from cosd_hf.training.arguments import RunArguments
-from cosd_hf.training.coded import CodedData
 from cosd_hf.training.cosd import recipes
 from cosd_hf.training.objective import Objective, Phase, group
 
@@ -52,7 +53,7 @@ def test_the_start_is_saved_when_training_loses_to_it(tmp_path, nli_encoder):
 
 @pytest.mark.parametrize(
     ("rows", "options", "passes"),
-    [(600, {}, 1), (60, {}, 2), (600, {"recipe": "accurate"}, 2), (60, {"hypotheses": ["Yes to {target}."]}, 1)],
+    [(600, {}, 1), (120, {}, 2), (600, {"recipe": "accurate"}, 2), (60, {"hypotheses": ["Yes to {target}."]}, 1)],
 )
 def test_only_small_sets_and_the_accurate_recipe_get_two_hypotheses(tmp_path, nli_encoder, rows, options, passes):
     model = cosd_hf.train(make_posts(rows), tmp_path / "m", validation=FRESH, encoder=nli_encoder, **options, **FAST)
@@ -61,12 +62,32 @@ def test_only_small_sets_and_the_accurate_recipe_get_two_hypotheses(tmp_path, nl
     assert labels(str(tmp_path / "m")) == labels(model)
 
 
-@pytest.mark.parametrize(
-    ("rows", "trained", "wins"), [(30, 0.75, False), (30, 0.85, True), (100, 0.61, True), (100, 0.59, False)]
-)
-def test_with_very_few_rows_a_narrow_win_is_not_trusted(rows, trained, wins):
-    scores = {"trained": {"micro_f_avg": trained}, "zero-shot start": {"micro_f_avg": 0.6}}
-    assert recipes.beats_start(scores, CodedData([None] * rows, [None] * 10, [])) == wins
+def test_a_tiny_set_begins_as_the_zero_shot_model(tmp_path, nli_encoder):
+    model = cosd_hf.train(make_posts(40), encoder=nli_encoder, epochs=1, learning_rate=0.0)
+    start = pipeline("stance-detection", model=nli_encoder).model
+    assert model.config.recipe == "default"
+    with torch.no_grad():
+        own, expected = (each.semantic_score(each.encode(**each.collate(FRESH))) for each in (model, start))
+    torch.testing.assert_close(2 * own, expected, atol=1e-4, rtol=0)
+
+
+def test_a_tiny_set_ends_halfway_back_to_its_start(nli_encoder, monkeypatch):
+    def nodes(**options):
+        model = cosd_hf.train(make_posts(40), validation=FRESH, encoder=nli_encoder, **{**FAST, **options})
+        return model.label_nodes.weight
+
+    start, averaged = nodes(learning_rate=0.0), nodes()
+    monkeypatch.setattr(recipes, "averaged_with_start", nullcontext)
+    trained = nodes()
+    assert not torch.allclose(start, trained)
+    torch.testing.assert_close(averaged, (start + trained) / 2)
+
+
+@pytest.mark.parametrize("command", ["train", "adapt"])
+def test_model_in_place_of_encoder_gets_a_hint(cosd, capfd, command):
+    with pytest.raises(SystemExit):
+        cosd(command, "--model", "bert")
+    assert "use --encoder" in capfd.readouterr().err
 
 
 def test_each_recipe_has_its_own_encoder_unless_one_is_named():

@@ -1,12 +1,15 @@
 """Fine-tuning the encoder on the semantic score, from labels or from a teacher's probabilities."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..models.configuration_stance import ZERO_SHOT_HYPOTHESES
 from ..models.encoders import nli_label
 from ..models.inputs import Inputs
 from .arguments import RunArguments
@@ -64,11 +67,25 @@ class FineTuning(Objective):
         return self._validate()
 
 
+@contextmanager
+def averaged_with_start(model: nn.Module) -> Iterator[None]:
+    """Weights that are trained within the block end halfway between their old and new values."""
+    starts = [(weight, weight.detach().to("cpu", copy=True)) for weight in model.parameters() if weight.requires_grad]
+    yield
+    for weight, start in starts:
+        weight.data.lerp_(start.to(weight.device), 0.5)
+
+
 def hypotheses_for_training(arguments: RunArguments, pooling: str, both: bool = False) -> list[str]:
     """Short, and one unless `both` are asked for, because each of their tokens is paid for in every prediction."""
     if arguments.hypotheses or pooling != "nli":
         return list(arguments.hypotheses or ["{target}"])
     return list(HYPOTHESES if both else HYPOTHESES[:1])
+
+
+def epochs_for(rows: int, batch_size: int, steps: int = 200) -> int:
+    """2, or up to 5 for a small set, which needs about `steps` steps to move the encoder."""
+    return min(max(2, round(steps / math.ceil(rows / batch_size))), 5)
 
 
 def _lower_part(encoder: Any, share: float) -> list[nn.Module]:
@@ -97,6 +114,8 @@ def start_label_nodes_from_nli(model: Any) -> None:
         nodes[1, 1] = nodes[0, 0]
     else:
         nodes[1, 0] = rows[contradict] - rows[neutral]
+    if tuple(model.config.hypotheses) == ZERO_SHOT_HYPOTHESES:  # The threshold for `none` suits this wording only.
+        nodes[:2, 0, -1] -= torch.tensor(model.config.none_threshold).logit()
     nodes /= 2  # An NLI head is far surer of itself than it should be of a stance.
     model.label_nodes.weight.zero_().view(3, passes, -1)[..., : head.in_features] = nodes[..., :-1]
     model.label_nodes.bias.copy_(nodes[..., -1].sum(1))

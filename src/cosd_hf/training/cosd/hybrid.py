@@ -29,7 +29,11 @@ def weigh_scores(model: Any, features: Tensor, extras: dict[str, Tensor], labels
     extras = {name: values.to(features.device) for name, values in extras.items()}
     with torch.no_grad():
         scores = model.raw_scores(features, **extras)[0]
-    seen, stances = extras["target_ids"] >= 0, model.config.stances
+    seen = extras["target_ids"] >= 0
+    model.score_weights[0, 0], model.score_weights[1] = fit_parts(scores, labels, seen, model.config.stances)
+
+
+def fit_parts(scores: Tensor, labels: Tensor, seen: Tensor, stances: Sequence[str]) -> tuple[float, Tensor]:
+    """The first part's weight when it stands alone, and all weights on the `seen` rows, pulled towards that."""
     alone = float(fit_weights(scores[:, :1], labels, stances, [1.0])[0])
-    model.score_weights[0, 0] = alone
-    model.score_weights[1] = fit_weights(scores[seen], labels[seen], stances, [alone, 0.0, 0.0])
+    return alone, fit_weights(scores[seen], labels[seen], stances, [alone] + [0.0] * (scores.shape[1] - 1))

@@ -1,6 +1,6 @@
 """The ways to train CoSD. docs/method.md gives the reasons."""
 
-import math
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,13 @@ from ...processes import on_main_process
 from ..arguments import RunArguments
 from ..calibration import fit_weights
 from ..coded import CodedData, labels_of, prepare, score_features
-from ..fine_tuning import FineTuning, hypotheses_for_training, start_label_nodes_from_nli
+from ..fine_tuning import (
+    FineTuning,
+    averaged_with_start,
+    epochs_for,
+    hypotheses_for_training,
+    start_label_nodes_from_nli,
+)
 from ..trainer import Trainer
 from .hybrid import train_graph, weigh_scores
 from .lda import FittedTopics, fit_topics
@@ -30,8 +36,8 @@ ENCODERS = {
 }
 # With fewer training rows, one hypothesis can end below the zero-shot start, which takes two passes as well.
 ROWS_FOR_ONE_HYPOTHESIS = 400
-# With fewer, training loses to that start on average, so a narrow win on validation is more likely luck.
-ROWS_FOR_A_NARROW_WIN = 64
+# With fewer, even two do. So training begins as the zero-shot model, and ends halfway back to it.
+ROWS_TO_LEAVE_THE_START = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,12 +82,13 @@ class Recipe:
             "max_text_length": arguments.max_length,
         }
         both = arguments.recipe == "accurate" or len(data.training) < ROWS_FOR_ONE_HYPOTHESIS
+        self.near_start = pooling == "nli" and not arguments.hypotheses and len(data.training) < ROWS_TO_LEAVE_THE_START
         self.model = CoSDForStanceDetection.wrap(
             encoder,
             tokenizer,
             pooling,
             recipe=arguments.recipe,
-            hypotheses=hypotheses_for_training(arguments, pooling, both),
+            hypotheses=ZERO_SHOT_HYPOTHESES if self.near_start else hypotheses_for_training(arguments, pooling, both),
             topic_targets=self.fitted.targets,
             num_topics=arguments.num_topics,
             num_hops=arguments.num_hops,
@@ -127,36 +134,34 @@ class PaperRecipe(Recipe):
         return token_states(self.model.encoder, tokens, 0)[0][:, 0]
 
 
-def beats_start(scores: dict[str, dict[str, Any]], data: CodedData) -> bool:
-    margin = 2 / len(data.validation) if len(data.training) < ROWS_FOR_A_NARROW_WIN else 0
-    return scores["trained"]["micro_f_avg"] >= scores["zero-shot start"]["micro_f_avg"] + margin
-
-
 class DefaultRecipe(Recipe):
     """Also the `accurate` one, which differs only in its encoder and hypotheses."""
 
     def train(self) -> tuple[CoSDForStanceDetection, dict[str, dict[str, Any]]]:
         model, scores = self.model, {}
         self.fill_in(batch_size=16, learning_rate=4e-5 * 768 / max(model.config.encoder_config.hidden_size, 256))
-        steps = math.ceil(len(self.labels) / (self.arguments.batch_size or 1))
-        self.fill_in(epochs=min(max(2, round(200 / steps)), 5))  # A small set needs more rounds to move the encoder.
+        self.fill_in(epochs=epochs_for(len(self.labels), self.arguments.batch_size or 1))
         start_logits = None
         if model.nli_head is not None:
             start_logits = self._zero_shot_logits()
             scores["zero-shot start"] = self.data.score(start_logits)
             start_label_nodes_from_nli(model)
-        self.trainer.fit(
-            FineTuning(model, self.training, self.labels, self.arguments, self.validate, frozen_share=1 / 3)
-        )
+        self._fine_tune()
         features = self.validation_features()
         scores["semantic score alone"] = self.score(features)
         if self.fitted.targets:
             self._train_graph()
         weigh_scores(model, features, self.validation.extras, labels_of(self.data.validation, features.device))
         scores["trained"] = self.score(features)
-        if start_logits is not None and not beats_start(scores, self.data):
+        if start_logits is not None and scores["trained"]["micro_f_avg"] < scores["zero-shot start"]["micro_f_avg"]:
             return self._start_model(start_logits), scores
         return model, scores
+
+    def _fine_tune(self) -> None:
+        validate = (lambda: None) if self.near_start else self.validate  # So few rows cannot choose an epoch.
+        tuning = FineTuning(self.model, self.training, self.labels, self.arguments, validate, frozen_share=1 / 3)
+        with averaged_with_start(self.model) if self.near_start else nullcontext():
+            self.trainer.fit(tuning)
 
     def _zero_shot_logits(self) -> Tensor:
         model = self.model

@@ -40,7 +40,7 @@ def train(
     )
     if kept_start:
         summary.findings.append(
-            "Training did not clearly beat the zero-shot start, so the start was saved. More coded rows may help."
+            "Training lost to the zero-shot start, so the start was saved. More coded rows may help."
         )
     elif rare := len(model.config.targets) - len(model.config.topic_targets):
         summary.findings.append(
