@@ -4,7 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
 from ..training.dan.arguments import ADDITIONS, METHODS
-from .options import TABLE, add_layout, add_run
+from .options import TABLE, add_layout, add_run, refuse_model
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name, description in ADDITIONS.items():
         group.add_argument(f"--{name.replace('_', '-')}", action=BooleanOptionalAction, help=description)
     add_run(parser)
+    refuse_model(parser)
     add_layout(parser, target_help="the target of every unlabelled post")
 
 

@@ -1,6 +1,6 @@
 """Flags that several commands share. A flag that is not given is not passed on, so the library holds the defaults."""
 
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 
 from ..data.dates import DATE_ORDERS, PERIODS
 from ..training.arguments import PRECISIONS
@@ -13,6 +13,15 @@ def add_model(parser: ArgumentParser, required: bool = False) -> None:
     parser.add_argument(
         "--model", required=required, help=f"a model's folder or Hub name, or an NLI checkpoint{default}"
     )
+
+
+def refuse_model(parser: ArgumentParser) -> None:
+    """For the commands where people try --model, because the others have it."""
+
+    def refuse(_: str) -> None:
+        raise ArgumentTypeError("use --encoder for the encoder to start from, or --output for the new model's folder")
+
+    parser.add_argument("--model", type=refuse, help=SUPPRESS)
 
 
 def add_overwrite(parser: ArgumentParser) -> None:
