@@ -100,6 +100,7 @@ CANDIDATES = {
     "opposite in training": Candidate(hypotheses=("I {target}.",), swap=True),
     "zero-shot's two": Candidate(hypotheses=ZERO_SHOT_HYPOTHESES),
     "zero-shot's two, averaged": Candidate(hypotheses=ZERO_SHOT_HYPOTHESES, averaged=True),
+    "double rate, averaged": Candidate(rate=8e-5, averaged=True),
     "large encoder": Candidate(encoder="MoritzLaurer/deberta-v3-large-zeroshot-v2.0", rate=3e-5),
 }
 

@@ -108,3 +108,7 @@ def test_the_card_has_metadata_and_keeps_a_target_as_text(encoder):
     outside_the_snippet = "".join(card.text.split("```")[::2])
     assert "<script" not in outside_the_snippet
     assert "[a]" not in outside_the_snippet
+
+
+def test_whoever_may_read_the_config_may_read_the_weights(folder):
+    assert (folder / "model.safetensors").stat().st_mode == (folder / "config.json").stat().st_mode

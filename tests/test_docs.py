@@ -1,5 +1,6 @@
 """Every `bash` and `python` block of the docs runs, on real small checkpoints. `sh` blocks set up or launch."""
 
+import csv
 import re
 import shlex
 import shutil
@@ -49,6 +50,16 @@ def test_zero_shot_on_a_real_checkpoint_finds_all_three_stances():
     scores = cosd_hf.evaluate(ROOT / "examples" / "coded.csv")
     assert scores["micro_f_avg"] > 0.7
     assert scores["per_class"]["none"]["recall"] > 0.3
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_tiny_run_states_its_doubt_and_notices_swapped_labels(small_default, swapped):
+    names = {"favor": "against", "against": "favor"} if swapped else {}
+    with (ROOT / "examples" / "coded.csv").open(encoding="utf-8") as file:
+        rows = [{**row, "stance": names.get(row["stance"], row["stance"])} for row in csv.DictReader(file)]
+    card = cosd_hf.train(rows, epochs=1).card
+    assert "may be off by about 33 points" in card
+    assert ("labels are not swapped" in card) == swapped
 
 
 def test_the_readmes_first_command(cosd, small_default):

@@ -9,7 +9,11 @@ from .options import TABLE, add_layout, add_run, refuse_model
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", nargs="+", metavar="FILE", help=TABLE)
     parser.add_argument("--validation", metavar="FILE", help="default: rows held out from the training files")
-    parser.add_argument("--recipe", choices=("default", "accurate", "paper"), help="accurate is far slower")
+    parser.add_argument(
+        "--recipe",
+        choices=("default", "accurate", "paper"),
+        help="accurate takes a large encoder (an 870 MB download) and is several times slower; paper is for study only",
+    )
     parser.add_argument("--num-topics", type=int, metavar="H", help="for each target and stance (default: 5)")
     parser.add_argument("--num-hops", type=int, metavar="N", help="default: 3")
     add_run(parser)

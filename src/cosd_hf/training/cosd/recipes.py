@@ -177,7 +177,10 @@ class DefaultRecipe(Recipe):
             self.arguments.encoder_name, recipe="zero-shot", hypotheses=ZERO_SHOT_HYPOTHESES, **self.shared
         )
         labels = labels_of(self.data.validation, logits.device)
-        start.score_weights[0, 0] = fit_weights(logits[:, None], labels, self.data.stances, [ZERO_SHOT_WEIGHT])[0]
+        # The pull towards the prior suits weights near 1; on the raw logits, ten rows would outweigh it.
+        start.score_weights[0, 0] *= fit_weights(ZERO_SHOT_WEIGHT * logits[:, None], labels, self.data.stances, [1.0])[
+            0
+        ]
         return start
 
     def _train_graph(self) -> None:

@@ -8,6 +8,7 @@ from ...models.modeling_cosd import CoSDForStanceDetection
 from ..coded import CodedData
 from ..runs import finish_run, start_run, take_layout
 from ..summary import Summary, count_labels, settings_of
+from .findings import findings_of
 from .recipes import CoSDArguments, DefaultRecipe, PaperRecipe
 
 
@@ -38,15 +39,5 @@ def train(
         scores={"majority class": majority, **scores},
         saved="zero-shot start" if kept_start else "trained",
     )
-    if kept_start:
-        summary.findings.append(
-            "Training lost to the zero-shot start, so the start was saved. More coded rows may help."
-        )
-    elif rare := len(model.config.targets) - len(model.config.topic_targets):
-        summary.findings.append(
-            f"{rare:,} of {len(model.config.targets):,} targets had too few rows for topics and use the semantic "
-            "score alone."
-        )
-    if summary.scores[summary.saved]["macro_f_avg"] <= majority["macro_f_avg"]:
-        summary.findings.append("This model is no better than always answering the majority class.")
+    summary.findings += findings_of(summary, model.config, len(coded.validation), recipe.near_start)
     return finish_run(trainer, model, summary, coded.hashes)
