@@ -33,4 +33,5 @@ def findings_of(summary: Summary, config: Any, validation_rows: int, averaged: b
 
 def _looks_swapped(per_class: dict[str, dict[str, float]]) -> bool:
     sides = [per_class["favor"], per_class["against"]]
-    return all(side["support"] >= 2 and side["recall"] < 0.25 for side in sides)
+    rows, agreed = sum(side["support"] for side in sides), sum(side["support"] * side["recall"] for side in sides)
+    return rows >= 4 and agreed < rows / 4
