@@ -53,7 +53,13 @@ def test_the_start_is_saved_when_training_loses_to_it(tmp_path, nli_encoder):
 
 @pytest.mark.parametrize(
     ("rows", "options", "passes"),
-    [(600, {}, 1), (120, {}, 2), (600, {"recipe": "accurate"}, 2), (60, {"hypotheses": ["Yes to {target}."]}, 1)],
+    [
+        (600, {}, 1),
+        (120, {}, 2),
+        (60, {}, 2),
+        (600, {"recipe": "accurate"}, 2),
+        (60, {"hypotheses": ["Yes to {target}."]}, 1),
+    ],
 )
 def test_only_small_sets_and_the_accurate_recipe_get_two_hypotheses(tmp_path, nli_encoder, rows, options, passes):
     model = cosd_hf.train(make_posts(rows), tmp_path / "m", validation=FRESH, encoder=nli_encoder, **options, **FAST)
@@ -62,7 +68,7 @@ def test_only_small_sets_and_the_accurate_recipe_get_two_hypotheses(tmp_path, nl
     assert labels(str(tmp_path / "m")) == labels(model)
 
 
-def test_a_tiny_set_begins_as_the_zero_shot_model(tmp_path, nli_encoder):
+def test_a_tiny_set_begins_as_the_zero_shot_model(nli_encoder):
     model = cosd_hf.train(make_posts(40), encoder=nli_encoder, epochs=1, learning_rate=0.0)
     start = pipeline("stance-detection", model=nli_encoder).model
     assert model.config.recipe == "default"

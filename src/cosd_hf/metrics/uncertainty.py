@@ -7,6 +7,11 @@ import numpy as np
 from .scores import f1, f_avg
 
 
+def rough_margin(rows: int) -> float:
+    """In points: two standard errors of a score near 50."""
+    return 100 / rows**0.5
+
+
 def bootstrap(by_target: np.ndarray, draws: int = 1000, seed: int = 0) -> dict[str, np.ndarray]:
     """95% intervals, [2, ...], from redrawing each target's rows. Takes `scores.confusions`."""
     sizes = by_target.sum((1, 2))

@@ -30,3 +30,8 @@ def fit_weights(scores: Tensor, labels: Tensor, stances: Sequence[str], prior: S
 
     bounds = [(0.05, None)] + [(0, None)] * (len(prior) - 1)
     return torch.tensor(minimize(loss, np.array(prior), jac=True, method="L-BFGS-B", bounds=bounds).x).float()
+
+
+def fit_scale(logits: Tensor, labels: Tensor, stances: Sequence[str]) -> float:
+    """The weight of one score, [rows, 3]. Give it already scaled: the pull suits weights near 1."""
+    return fit_weights(logits[:, None], labels, stances, [1.0]).item()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...metrics.uncertainty import rough_margin
 from ..summary import Summary
 
 _ROWS_FOR_A_STEADY_SCORE = 100
@@ -10,8 +11,8 @@ _ROWS_FOR_A_STEADY_SCORE = 100
 
 def findings_of(summary: Summary, config: Any, validation_rows: int, averaged: bool) -> Iterator[str]:
     if validation_rows < _ROWS_FOR_A_STEADY_SCORE:
-        # Half the width of a 95% interval for a proportion near one half.
-        yield f"With so few validation rows, these scores may be off by about {100 / validation_rows**0.5:.0f} points."
+        margin = rough_margin(validation_rows)
+        yield f"With so few validation rows, these scores may be off by about {margin:.0f} points."
     if config.recipe == "zero-shot":
         yield "Training lost to the zero-shot start, so the start was saved. More coded rows may help."
     else:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...data.examples import Example
 from ...models.labels import target_key
-from ..calibration import fit_weights
+from ..calibration import fit_scale, fit_weights
 from ..coded import labels_of
 from ..trainer import Trainer
 from .grouping import group_neighbours
@@ -35,5 +35,5 @@ def weigh_scores(model: Any, features: Tensor, extras: dict[str, Tensor], labels
 
 def fit_parts(scores: Tensor, labels: Tensor, seen: Tensor, stances: Sequence[str]) -> tuple[float, Tensor]:
     """The first part's weight when it stands alone, and all weights on the `seen` rows, pulled towards that."""
-    alone = float(fit_weights(scores[:, :1], labels, stances, [1.0])[0])
+    alone = fit_scale(scores[:, 0], labels, stances)
     return alone, fit_weights(scores[seen], labels[seen], stances, [alone] + [0.0] * (scores.shape[1] - 1))

@@ -15,7 +15,7 @@ from ...models.modeling_cosd import CoSDForStanceDetection
 from ...models.modeling_stance import ZERO_SHOT_WEIGHT
 from ...processes import on_main_process
 from ..arguments import RunArguments
-from ..calibration import fit_weights
+from ..calibration import fit_scale
 from ..coded import CodedData, labels_of, prepare, score_features
 from ..fine_tuning import (
     FineTuning,
@@ -177,10 +177,7 @@ class DefaultRecipe(Recipe):
             self.arguments.encoder_name, recipe="zero-shot", hypotheses=ZERO_SHOT_HYPOTHESES, **self.shared
         )
         labels = labels_of(self.data.validation, logits.device)
-        # The pull towards the prior suits weights near 1; on the raw logits, ten rows would outweigh it.
-        start.score_weights[0, 0] *= fit_weights(ZERO_SHOT_WEIGHT * logits[:, None], labels, self.data.stances, [1.0])[
-            0
-        ]
+        start.score_weights[0, 0] *= fit_scale(ZERO_SHOT_WEIGHT * logits, labels, self.data.stances)
         return start
 
     def _train_graph(self) -> None:

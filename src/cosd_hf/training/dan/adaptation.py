@@ -12,7 +12,7 @@ from ...data.examples import Example
 from ...metrics.baselines import rows_by_target, score_labels
 from ...models.labels import STANCE_IDS, target_key
 from ...models.modeling_stance import ZERO_SHOT_WEIGHT
-from ..calibration import fit_weights
+from ..calibration import fit_scale
 from ..coded import labels_of, prepare
 from ..trainer import Trainer
 from .arguments import METHODS, MIN_POSTS, DANArguments
@@ -79,7 +79,7 @@ def fit_head(
     if arguments.self_training:
         _self_train(model, destination, features[1])
     held = labels_of(validation.examples, trainer.device)
-    head.weights[1] *= fit_weights(validation.output(model).logits[:, None], held, model.config.stances, [1.0]).item()
+    head.weights[1] *= fit_scale(validation.output(model).logits, held, model.config.stances)
     return trust
 
 

@@ -14,6 +14,7 @@ from ...data.uncoded import read_uncoded
 from ...metrics.baselines import rows_by_target
 from ...metrics.domain_distance import proxy_a_distance
 from ...metrics.scores import same_spelling
+from ...metrics.uncertainty import rough_margin
 from ...models.errors import StanceError
 from ...models.labels import STANCES
 from ...models.modeling_dan import DANForDomainAdaptation
@@ -129,7 +130,7 @@ def _verify(model: Any, sample: Domain, summary: Summary) -> None:
     before, after = (scores["micro_f_avg"] for scores in summary.scores.values())
     if after < before:
         summary.findings.append("On the coded sample, adapting did not help.")
-    chance = 100 / len(sample.examples) ** 0.5  # Two standard errors of a score near 50.
+    chance = rough_margin(len(sample.examples))
     summary.findings.append(
         f"With {len(sample.examples):,} rows, each score is uncertain by about {chance:.0f} points."
     )
