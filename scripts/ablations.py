@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from systems import Runs
 
 from cosd_hf import CoSDForStanceDetection
-from cosd_hf.data.columns import Layout
+from cosd_hf.data.columns import ReadOptions
 from cosd_hf.loading import load_trained
 from cosd_hf.metrics.baselines import rows_by_target, score_labels
 from cosd_hf.reports.plots import COLOURS
@@ -44,7 +44,9 @@ ROWS: dict[str, dict[str, Any]] = {
 class Bench:
     def __init__(self, runs: Runs, name: str, test: str) -> None:
         self.trained, self.trainer = load_trained(runs.model(name)), Trainer(RunArguments(), progress=False)
-        data = CodedData.read(corpora.as_rows(runs.training_rows(name)), None, Layout(), seed=0)  # The model's split.
+        data = CodedData.read(
+            corpora.as_rows(runs.training_rows(name)), None, ReadOptions(), seed=0
+        )  # The model's split.
         self.rows = {"training": data.training, "validation": data.validation, "test": runs.test_rows(test)}
         self.features = {
             side: torch.from_numpy(corpora.kept(runs.folder / "features" / f"{name} {side}.npy", self._encode, side))

@@ -10,7 +10,7 @@ import torch
 from measure import in_fresh_process
 from systems import Runs
 
-from cosd_hf.data.columns import Layout
+from cosd_hf.data.columns import ReadOptions
 from cosd_hf.data.examples import Example
 from cosd_hf.metrics.baselines import score_labels
 from cosd_hf.models.configuration_stance import DEFAULT_ENCODER
@@ -69,7 +69,7 @@ def stock(data: CodedData, runs: Runs) -> dict[str, Any]:
 def main() -> None:
     options = corpora.parser(__doc__).parse_args()
     files = [options.data / name for name in corpora.SEMEVAL_TRAIN]
-    data = CodedData.read(files, None, Layout(), seed=0)
+    data = CodedData.read(files, None, ReadOptions(), seed=0)
     results = {
         "cosd train": in_fresh_process(ours, files, options.runs / "cosd-semeval"),
         "stock Trainer": in_fresh_process(stock, data, Runs(options.data, options.runs)),

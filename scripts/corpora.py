@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cosd_hf.data.columns import Layout
+from cosd_hf.data.columns import ReadOptions
 from cosd_hf.data.examples import Example, read_coded
 
 SEMEVAL_TRAIN = ["semeval2016/trainingdata-all-annotations.txt", "semeval2016/trialdata-all-annotations.txt"]
@@ -27,7 +27,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def read(data: Path, *names: str) -> list[Example]:
-    return read_coded([data / name for name in names], Layout())[0]
+    return read_coded([data / name for name in names], ReadOptions())[0]
 
 
 def shuffled(examples: list[Example], seed: int = 0) -> list[Example]:

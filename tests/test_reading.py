@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from cosd_hf import StanceError
 from cosd_hf.data import examples, text_files
-from cosd_hf.data.columns import Layout
+from cosd_hf.data.columns import ReadOptions
 from cosd_hf.data.examples import read_coded
 from cosd_hf.data.sources import open_table
 from cosd_hf.data.table import Table
@@ -41,7 +41,8 @@ def delimited(rows=(HEADER, *ROWS), **dialect):
 
 def read(source, **layout):
     return [
-        (e.text.split(), " ".join(e.target.lower().split()), e.label) for e in read_coded(source, Layout(**layout))[0]
+        (e.text.split(), " ".join(e.target.lower().split()), e.label)
+        for e in read_coded(source, ReadOptions(**layout))[0]
     ]
 
 
@@ -104,7 +105,7 @@ def test_stray_quotes_in_an_unquoted_file_lose_no_row(saved, delimiter):
 def test_other_scripts_and_one_broken_byte(saved):
     russian = "text,target,label\n" + "Ветряки портят побережье и пугают птиц,t,con\n" * 5
     assert read(saved(russian.encode("cp1251")))[0][0][0] == "Ветряки"
-    table = open_table(saved(("text\n" + "it’s a café 🙂\n" * 20).encode() + b"cut \xf0\x9f\n"), Layout())
+    table = open_table(saved(("text\n" + "it’s a café 🙂\n" * 20).encode() + b"cut \xf0\x9f\n"), ReadOptions())
     cells = [cells for _, cells in table.records()]
     assert cells[0] == ["it’s a café 🙂"]
     assert "not utf-8" in cells[-1].problem
@@ -115,7 +116,7 @@ def test_quotes_as_r_escapes_them(saved):
 
 
 def test_one_column_keeps_its_commas(saved):
-    table = open_table(saved('text\nYes, please\n"Quoted, and\nlong"\n"Half" quoted, this\n'), Layout())
+    table = open_table(saved('text\nYes, please\n"Quoted, and\nlong"\n"Half" quoted, this\n'), ReadOptions())
     assert [cells for _, cells in table.records()] == [["Yes, please"], ["Quoted, and\nlong"], ['"Half" quoted, this']]
 
 
@@ -149,7 +150,12 @@ def test_parquet_datasets_frames_and_standard_input(tmp_path, monkeypatch):
     streamed = datasets.Dataset.from_list(DICTS).to_iterable_dataset()
     for source in (tmp_path / "a.parquet", dataset, tmp_path / "saved", DICTS, frame, streamed, "-"):
         assert read(source) == EXPECTED
-    assert [each.split for each in read_coded(tmp_path / "saved", Layout())[0]] == ["train", "train", "test", "test"]
+    assert [each.split for each in read_coded(tmp_path / "saved", ReadOptions())[0]] == [
+        "train",
+        "train",
+        "test",
+        "test",
+    ]
 
 
 def test_a_hub_id_goes_to_load_dataset(monkeypatch):
@@ -167,7 +173,7 @@ def test_the_tweeteval_layout(saved, tmp_path):
         saved(f"{text}\n", f"zoos/{split}_text.txt")
         saved(f"{label}\n", f"zoos/{split}_labels.txt")
     for folder in (tmp_path, tmp_path / "zoos"):
-        assert read_coded(folder, Layout())[0] == [("no", "zoos", 1, 1, "test"), ("yes", "zoos", 0, 2, "train")]
+        assert read_coded(folder, ReadOptions())[0] == [("no", "zoos", 1, 1, "test"), ("yes", "zoos", 0, 2, "train")]
 
 
 def test_the_vast_layout_in_a_zip(tmp_path):
@@ -218,4 +224,4 @@ CELLS = st.text(st.sampled_from("ab1 ,;\"'=+-@\n\t.é"), max_size=8)
 def test_what_we_write_we_read_back(tmp_path_factory, name, rows):
     path, table = tmp_path_factory.getbasetemp() / name, Table("t", ["id", "text", "target"], lambda: enumerate(rows))
     Output(path, overwrite=True).write(table, table.columns, {}, rows)
-    assert [[cell or "" for cell in cells] for _, cells in open_table(path, Layout()).records()] == rows
+    assert [[cell or "" for cell in cells] for _, cells in open_table(path, ReadOptions()).records()] == rows

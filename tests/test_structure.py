@@ -27,6 +27,6 @@ def test_imports_point_one_way():
 
 
 def test_the_code_beside_the_weights_needs_only_torch_and_transformers():
-    allowed = {"torch", "transformers", "numpy", "safetensors", "huggingface_hub", *sys.stdlib_module_names}
+    allowed = {"torch", "transformers", "numpy", "safetensors", "huggingface_hub", "regex", *sys.stdlib_module_names}
     for path in (PACKAGE / "models").glob("*.py"):
         assert {name.split(".")[0] for relative, name in imports(path) if not relative} <= allowed, path

@@ -31,7 +31,7 @@ HEADER_ROWS = 50  # Title rows may push the header down this far.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class ReadOptions:
     """How to read a table, where its own names and contents do not settle it.
 
     Attributes:
@@ -74,7 +74,7 @@ def plain(name: Any) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)).lower())
 
 
-def find_header(rows: Sequence[Sequence[Any]], layout: Layout) -> int:
+def find_header(rows: Sequence[Sequence[Any]], layout: ReadOptions) -> int:
     """The row that names the most columns we know. Title rows are narrower than it; data rows are not."""
     widths = [sum(bool(str(cell).strip()) for cell in row) for row in rows]
     known = [(layout.roles_in(row), min(width, 2), -i) for i, (row, width) in enumerate(zip(rows, widths, strict=True))]
@@ -84,7 +84,7 @@ def find_header(rows: Sequence[Sequence[Any]], layout: Layout) -> int:
     return next(index for index, width in enumerate(widths) if width >= min(max(widths), 2))
 
 
-def find_column(place: str, columns: Sequence[str], role: str, layout: Layout, needed: bool = True) -> int | None:
+def find_column(place: str, columns: Sequence[str], role: str, layout: ReadOptions, needed: bool = True) -> int | None:
     given = getattr(layout, f"{role}_column")
     if given == "":
         return None

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ..models.errors import StanceError
-from .columns import HEADER_ROWS, Layout, find_header
+from .columns import HEADER_ROWS, ReadOptions, find_header
 from .formulas import unescape
 from .table import Record, Table, Unreadable
 from .text_files import MAX_ROW_CHARACTERS, UNDECODED, TextFile
@@ -15,7 +15,7 @@ from .text_files import MAX_ROW_CHARACTERS, UNDECODED, TextFile
 _DELIMITERS = ",;\t|"
 
 
-def read_delimited(file: TextFile, layout: Layout) -> Table:
+def read_delimited(file: TextFile, layout: ReadOptions) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     delimiter = {"tab": "\t", "\\t": "\t"}.get(layout.delimiter or "", layout.delimiter)
     if delimiter is not None and len(delimiter) != 1:

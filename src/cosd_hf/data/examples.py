@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
-from .columns import Layout, find_column, label_key, label_meanings, plain
+from .columns import ReadOptions, find_column, label_key, label_meanings, plain
 from .sources import as_sources, open_table
 from .table import Unreadable, cell_text
 
@@ -32,7 +32,7 @@ class Example(NamedTuple):
 class Posts:
     """A table whose text and target have been found. It reads no label."""
 
-    def __init__(self, source: Any, layout: Layout, needs_target: bool = True) -> None:
+    def __init__(self, source: Any, layout: ReadOptions, needs_target: bool = True) -> None:
         self.table = table = open_table(source, layout)
         self.layout = layout = replace(layout, **{k: v for k, v in table.hints.items() if getattr(layout, k) is None})
         self._text = self.column("text")
@@ -72,7 +72,7 @@ class Posts:
 class CodedPosts(Posts):
     """A table with labels."""
 
-    def __init__(self, source: Any, layout: Layout, needs_target: bool = True) -> None:
+    def __init__(self, source: Any, layout: ReadOptions, needs_target: bool = True) -> None:
         super().__init__(source, layout, needs_target)
         self._label = self.column("label")
         self._split = self.column("split", needed=False)
@@ -120,7 +120,7 @@ class CodedPosts(Posts):
         return examples
 
 
-def read_coded(data: Any, layout: Layout, only_target: str | None = None) -> tuple[list[Example], list[str]]:
+def read_coded(data: Any, layout: ReadOptions, only_target: str | None = None) -> tuple[list[Example], list[str]]:
     """The coded rows of one source or several, and a hash of each source's."""
     examples: list[Example] = []
     hashes, rows = [], 0

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from ..models.errors import StanceError
 from .arrow_tables import load_folder_or_hub, read_dataset, read_parquet
-from .columns import Layout
+from .columns import ReadOptions
 from .delimited import read_delimited
 from .json_files import from_objects, read_json, read_json_lines
 from .table import Record, Table
@@ -38,7 +38,7 @@ def _is_row(item: Any) -> bool:
     return isinstance(item, Mapping) and not hasattr(item, "column_names")
 
 
-def open_table(source: Any, layout: Layout) -> Table:
+def open_table(source: Any, layout: ReadOptions) -> Table:
     if isinstance(source, Table):
         return source
     name = str(source) if isinstance(source, str | Path) else "the data"
@@ -70,7 +70,7 @@ def _reading(name: str) -> Iterator[None]:
         raise StanceError(f"{name} cannot be read ({error}). Check that the file is whole.") from None
 
 
-def _open(name: str, source: Any, layout: Layout) -> Table:
+def _open(name: str, source: Any, layout: ReadOptions) -> Table:
     if not isinstance(source, str | Path):
         return _open_object(name, source)
     if str(source) == "-":
@@ -98,7 +98,7 @@ def _open_object(name: str, source: Any) -> Table:
     return from_objects(name, lambda: enumerate(rows, 1))
 
 
-def _open_file(name: str, path: Path, layout: Layout) -> Table:
+def _open_file(name: str, path: Path, layout: ReadOptions) -> Table:
     with path.open("rb") as stream:
         magic = stream.read(4)
     if magic == b"PAR1":

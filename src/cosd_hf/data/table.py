@@ -23,7 +23,7 @@ class Table:
         unit: What a record's number counts.
         schema: The Arrow types of the columns, where the source has them.
         label_names: For a column of numbers, the names that the source gives them.
-        hints: `Layout` fields that the source's own format settles.
+        hints: `ReadOptions` fields that the source's own format settles.
     """
 
     name: str

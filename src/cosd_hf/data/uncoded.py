@@ -6,14 +6,19 @@ from typing import Any
 
 from ..models.errors import StanceError
 from ..models.labels import target_key
-from .columns import Layout
+from .columns import ReadOptions
 from .examples import Example, Posts
 
 NO_LABEL = -1
 
 
 def read_uncoded(
-    source: Any, layout: Layout, least: int, most: int, seed: int, only_target: Callable[[], str | None] = lambda: None
+    source: Any,
+    layout: ReadOptions,
+    least: int,
+    most: int,
+    seed: int,
+    only_target: Callable[[], str | None] = lambda: None,
 ) -> list[Example]:
     """The different posts, or a random `most` of them. Memory is bounded by `most`, not by the file."""
     posts = Posts(source, layout, needs_target=False)

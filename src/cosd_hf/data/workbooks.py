@@ -9,11 +9,11 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ..models.errors import StanceError
-from .columns import HEADER_ROWS, Layout, find_header
+from .columns import HEADER_ROWS, ReadOptions, find_header
 from .table import Record, Table
 
 
-def read_workbook(name: str, path: Path, layout: Layout) -> Table:
+def read_workbook(name: str, path: Path, layout: ReadOptions) -> Table:
     try:
         with path.open("rb") as stream:
             workbook = CalamineWorkbook.from_filelike(stream)
@@ -35,7 +35,7 @@ def read_workbook(name: str, path: Path, layout: Layout) -> Table:
     return tables[likely[0]]
 
 
-def _read_sheet(name: str, sheet: Any, layout: Layout) -> Table:
+def _read_sheet(name: str, sheet: Any, layout: ReadOptions) -> Table:
     top = list(islice(sheet.iter_rows(), HEADER_ROWS))
     start = find_header(top, layout)
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.columns import Layout
+from ..data.columns import ReadOptions
 from ..data.uncoded import read_uncoded
 from ..fingerprint import fingerprint
 from ..loading import load_pipeline, only_target
@@ -53,7 +53,7 @@ def export_onnx(model: Any, output: str | Path, *, check: Any = None, overwrite:
     posts = (
         None
         if check is None
-        else read_uncoded(check, Layout(**layout), 1, _CHECKED_ROWS, 0, lambda: only_target(model))
+        else read_uncoded(check, ReadOptions(**layout), 1, _CHECKED_ROWS, 0, lambda: only_target(model))
     )
     original = load_pipeline(model, device="cpu")
     targets = [*original.model.fitted_targets[:4], "a target that it has not seen"]

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm.auto import tqdm
 from xxhash import xxh3_128
 
-from ..data.columns import Layout, plain
+from ..data.columns import ReadOptions, plain
 from ..data.examples import Posts
 from ..data.table import Table, Unreadable
 from ..data.writers import Output
@@ -41,11 +41,11 @@ def predict(
     Args:
         model: A name, a folder, a model or a pipeline; zero-shot if `None`.
         min_confidence: A row whose best probability is lower gets the label `unsure`.
-        layout: The fields of `Layout`.
+        layout: The fields of `ReadOptions`.
     """
     if not 0 <= min_confidence <= 1:
         raise StanceError(f"--min-confidence: {min_confidence} is not a probability. Use a value from 0 to 1.")
-    posts = Posts(data, Layout(**layout), needs_target=False)
+    posts = Posts(data, ReadOptions(**layout), needs_target=False)
     destination = Output(output, overwrite, [data], posts.layout.escape)
     posts.fall_back_on(lambda: only_target(model))
     destination.check_fits(posts.table)

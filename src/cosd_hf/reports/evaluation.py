@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import Layout, plain
+from ..data.columns import ReadOptions, plain
 from ..data.examples import CodedPosts, Example, hash_examples
 from ..data.sources import as_sources, open_table
 from ..data.table import cell_text
@@ -39,13 +39,13 @@ def evaluate(
     Args:
         report: Where to write an HTML page about the result.
         examples: The model's training files: they give baselines, and show which rows it has seen.
-        layout: The fields of `Layout`.
+        layout: The fields of `ReadOptions`.
     """
     if model is not None and predictions is not None:
         raise StanceError("Give either --model or --predictions, not both.")
     if report is not None:
         check_new_file(report, overwrite, [data, predictions, *as_sources(examples)])
-    posts = CodedPosts(data, Layout(**layout), needs_target=False)
+    posts = CodedPosts(data, ReadOptions(**layout), needs_target=False)
     posts.fall_back_on(lambda: only_target(model) if predictions is None else "all rows")
     coded = posts.examples()
     scored = [each for each in coded if each.split == "test"] or coded

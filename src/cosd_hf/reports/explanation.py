@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..data.columns import Layout
+from ..data.columns import ReadOptions
 from ..loading import load_pipeline, only_target
 from ..models.errors import StanceError
 from .training_rows import read_training_rows
@@ -15,7 +15,7 @@ def explain(text: str, target: str | None = None, *, model: Any = None, examples
     if not (target or only_target(model)):
         raise StanceError("No target was given. Say what the stance is about, as in --target 'wind power'.")
     pipeline = load_pipeline(model)
-    rows = [] if examples is None else read_training_rows(examples, Layout(**layout), pipeline.model.config)
+    rows = [] if examples is None else read_training_rows(examples, ReadOptions(**layout), pipeline.model.config)
     result = pipeline(text, target=target, explain=True)
     texts = {each.row: each.text for each in rows}
     for group in result["explanation"].get("neighbours", []) if texts else []:

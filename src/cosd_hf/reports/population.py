@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import Layout, find_column, missing_column, plain
+from ..data.columns import ReadOptions, find_column, missing_column, plain
 from ..data.dates import DATE_ORDERS, PERIODS, day_of, periods_of
 from ..data.sources import open_table
 from ..data.table import Table, cell_text
@@ -41,7 +41,7 @@ class Grouping:
 class CellReader:
     """Reads a row's cell and its post from a predictions file or a coded file."""
 
-    def __init__(self, table: Table, layout: Layout, grouping: Grouping, needs_text: bool) -> None:
+    def __init__(self, table: Table, layout: ReadOptions, grouping: Grouping, needs_text: bool) -> None:
         self.table, self._only_target, self._asked = table, layout.target or ALL_ROWS, layout.target
         self._text = find_column(table.name, table.columns, "text", layout) if needs_text else None
         self._target = find_column(table.name, table.columns, "target", layout, needed=False)
@@ -87,7 +87,7 @@ class Population:
         unlabelled: How many rows have no prediction; they belong to no cell.
     """
 
-    def __init__(self, source: Any, layout: Layout, grouping: Grouping, examples: Any, needs_text: bool) -> None:
+    def __init__(self, source: Any, layout: ReadOptions, grouping: Grouping, examples: Any, needs_text: bool) -> None:
         self.table, self.grouping = open_table(source, layout), grouping
         self.predictions = Predictions(self.table, layout)
         self.reader = CellReader(self.table, layout, grouping, needs_text or examples is not None)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..data.columns import Layout, find_column, label_key, label_meanings, plain
+from ..data.columns import ReadOptions, find_column, label_key, label_meanings, plain
 from ..data.examples import Example
 from ..data.table import Table, cell_text
 from ..labeling.verdicts import UNSURE
@@ -34,10 +34,10 @@ def prediction_column(table: Table) -> int | None:
 
 
 class Predictions:
-    def __init__(self, table: Table, layout: Layout, any_label_column: bool = False) -> None:
+    def __init__(self, table: Table, layout: ReadOptions, any_label_column: bool = False) -> None:
         self.table, self._label = table, prediction_column(table)
         if self._label is None and any_label_column:
-            self._label = find_column(table.name, table.columns, "label", Layout(), needed=False)
+            self._label = find_column(table.name, table.columns, "label", ReadOptions(), needed=False)
         if self._label is None:
             raise StanceError(f"{table.name} has no column 'predicted_stance'. Label it with cosd predict first.")
         names = [plain(name) for name in table.columns]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import Layout, plain
+from ..data.columns import ReadOptions, plain
 from ..data.sources import as_sources
 from ..data.table import Table
 from ..data.writers import Output
@@ -35,7 +35,7 @@ def draw_sample(
     """
     if size < 1 or seed < 0:
         raise StanceError(f"--size {size} must be at least 1, and --seed {seed} at least 0.")
-    how = Layout(**layout)
+    how = ReadOptions(**layout)
     destination = Output(output, overwrite, [predictions, *as_sources(examples)], how.escape)
     population = Population(predictions, how, Grouping(by, date_column, period, date_order), examples, needs_text=True)
     for _ in population.scan():
@@ -50,7 +50,7 @@ def draw_sample(
     chosen = set(eligible[((np.arange(size) + random.random()) * len(eligible) / size).astype(int)].tolist())
     table = population.table
     # The coder must see no answer: neither the model's nor that of a label column in the input.
-    hidden = {*map(plain, ADDED_COLUMNS), *(name for tier in Layout().tiers("label") for name in tier)}
+    hidden = {*map(plain, ADDED_COLUMNS), *(name for tier in ReadOptions().tiers("label") for name in tier)}
     kept = [index for index, name in enumerate(table.columns) if plain(name).removeprefix("input") not in hidden]
     labelled = (cells for number, cells in table.records() if population.predictions.of(number, cells))
     rows = [[cells[index] for index in kept] for row, cells in enumerate(labelled) if row in chosen]

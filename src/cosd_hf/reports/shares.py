@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import Layout
+from ..data.columns import ReadOptions
 from ..data.examples import CodedPosts
 from ..data.sources import as_sources
 from ..data.table import Table
@@ -72,7 +72,7 @@ def shares(
         output: A file for the table.
         plot: A PNG, SVG or PDF file for the figure.
     """
-    how, grouping = Layout(**layout), Grouping(by, date_column, period, date_order)
+    how, grouping = ReadOptions(**layout), Grouping(by, date_column, period, date_order)
     inputs = [predictions, coded, *as_sources(examples)]
     destination = Output(output, overwrite, inputs, how.escape)
     if plot is not None:

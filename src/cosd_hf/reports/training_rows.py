@@ -3,12 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from ..data.columns import Layout
+from ..data.columns import ReadOptions
 from ..data.examples import Example, read_coded
 from ..models.errors import StanceError
 
 
-def read_training_rows(files: Any, layout: Layout, config: Any = None, only_target: str | None = None) -> list[Example]:
+def read_training_rows(
+    files: Any, layout: ReadOptions, config: Any = None, only_target: str | None = None
+) -> list[Example]:
     """With a model's `config`, the files must be the very ones that it was trained on."""
     examples, hashes = read_coded(files, replace(layout, shared=True), only_target or (config and config.only_target))
     if config is not None and hashes != list(config.data_hashes)[: len(hashes)]:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..data.columns import Layout
+from ..data.columns import ReadOptions
 from ..data.examples import Example, read_coded
 from ..data.splits import split_off, validation_size
 from ..metrics.baselines import score_labels
@@ -26,7 +26,9 @@ class CodedData:
     hashes: list[str]
 
     @classmethod
-    def read(cls, data: Any, validation: Any, layout: Layout, seed: int, share: float | None = None) -> "CodedData":
+    def read(
+        cls, data: Any, validation: Any, layout: ReadOptions, seed: int, share: float | None = None
+    ) -> "CodedData":
         """Honours a split column. Without validation rows, holds out `share` of the rest, or a fitting number."""
         examples, hashes = read_coded(data, layout)
         training = [each for each in examples if each.split in (None, "train")]

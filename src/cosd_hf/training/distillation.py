@@ -51,7 +51,7 @@ def distill(
 
     Args:
         model: The teacher: a name, a folder, a model or a pipeline; zero-shot if `None`.
-        options: The fields of `DistillArguments` and `Layout`.
+        options: The fields of `DistillArguments` and `ReadOptions`.
     """
     layout = take_layout(options)
     arguments = DistillArguments(**options)

@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..data.columns import Layout
+from ..data.columns import ReadOptions
 from ..data.sources import as_sources
 from ..export.card import write_card
 from ..export.workspace import Workspace
@@ -15,9 +15,9 @@ from .summary import Summary, settings_of
 from .trainer import Trainer
 
 
-def take_layout(options: dict[str, Any]) -> Layout:
+def take_layout(options: dict[str, Any]) -> ReadOptions:
     """Remove the options that say how to read a table; the rest are training settings."""
-    return Layout(**{each.name: options.pop(each.name) for each in fields(Layout) if each.name in options})
+    return ReadOptions(**{each.name: options.pop(each.name) for each in fields(ReadOptions) if each.name in options})
 
 
 def start_run(

@@ -20,7 +20,7 @@ def train(
     Args:
         data: A file, a `datasets.Dataset`, a list of dicts, or several files or datasets.
         validation: The same for validation rows. Without any, some of `data` is held out.
-        options: The fields of `CoSDArguments` and `Layout`, named like the command's flags.
+        options: The fields of `CoSDArguments` and `ReadOptions`, named like the command's flags.
     """
     layout = take_layout(options)
     arguments = CoSDArguments(**options)

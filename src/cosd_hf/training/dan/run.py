@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ...data.columns import Layout
+from ...data.columns import ReadOptions
 from ...data.examples import CodedPosts, Example, hash_examples
 from ...data.uncoded import read_uncoded
 from ...metrics.baselines import rows_by_target
@@ -47,7 +47,7 @@ def adapt(
         unlabeled: The destination's posts. `target=` names its target; `source_target=` that of `data`.
         coded: A small coded sample of the destination. It measures the gain and changes nothing.
         subjectivity: Two files of sentences, subjective and objective, to learn silver labels from.
-        options: The fields of `DANArguments` and `Layout`.
+        options: The fields of `DANArguments` and `ReadOptions`.
     """
     layout = replace(take_layout(options), shared=True)
     arguments = DANArguments(**options)
@@ -91,7 +91,7 @@ def adapt(
     return finish_run(trainer, model, summary, known.hashes)
 
 
-def _read_sample(coded: Any, layout: Layout, posts: list[Example]) -> list[Example]:
+def _read_sample(coded: Any, layout: ReadOptions, posts: list[Example]) -> list[Example]:
     sample = CodedPosts(coded, layout, needs_target=False)
     sample.fall_back_on(lambda: posts[0].target if len(rows_by_target(posts)) == 1 else None)
     return sample.examples()
