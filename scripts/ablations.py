@@ -44,9 +44,7 @@ ROWS: dict[str, dict[str, Any]] = {
 class Bench:
     def __init__(self, runs: Runs, name: str, test: str) -> None:
         self.trained, self.trainer = load_trained(runs.model(name)), Trainer(RunArguments(), progress=False)
-        data = CodedData.read(
-            corpora.as_rows(runs.training_rows(name)), None, ReadOptions(), seed=0
-        )  # The model's split.
+        data = CodedData.read(corpora.as_rows(runs.training_rows(name)), None, ReadOptions(), seed=0)
         self.rows = {"training": data.training, "validation": data.validation, "test": runs.test_rows(test)}
         self.features = {
             side: torch.from_numpy(corpora.kept(runs.folder / "features" / f"{name} {side}.npy", self._encode, side))
