@@ -1,104 +1,100 @@
-"""Registration with transformers, and loading either a saved stance model or a bare NLI checkpoint."""
+"""Registration with transformers, and loading a general model, a saved one or a bare NLI checkpoint."""
 
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from .models import pipeline_stance
+from .general import FOLDERS, load_general
 from .models.configuration_cosd import CoSDConfig
-from .models.configuration_stance import DEFAULT_ENCODER, TASK, ZERO_SHOT_HYPOTHESES, StanceConfig
-from .models.encoders import hub_options, is_nli, load_encoder, read_config
-from .models.errors import CheckpointError, StanceError
-from .models.modeling_cosd import CoSDForStanceDetection
+from .models.configuration_stance import TASK, StanceConfig
+from .models.errors import CheckpointError
+from .models.modeling_cosd import CoSDForStanceDetection, require_nli
 from .models.modeling_dan import DANForDomainAdaptation
 from .models.modeling_stance import StanceModel
+from .models.pipeline_stance import StancePipeline
+from .models.predictor import Predictor
+from .models.pretrained import hub_options, load_encoder, read_config
 from .onnx_runner import ONNX_FILE, OnnxRunner
 
-MODELS: list[Any] = [CoSDForStanceDetection, DANForDomainAdaptation]
-_ZERO_SHOT: dict[str, Any] = {"recipe": "zero-shot", "hypotheses": ZERO_SHOT_HYPOTHESES}
+ModelSource = str | Path | StanceModel | StancePipeline | None  # `None` is the default general model.
+Device = str | int | torch.device | None
+
+
+def locate(name: str | Path | None) -> str | Path:
+    """A folder, or else a name on the Hub. A model of the user's own comes before a general one of its name."""
+    if name is None:
+        return FOLDERS["default"]
+    if name in FOLDERS and not (Path(name) / "config.json").exists():
+        return FOLDERS[str(name)]
+    return Path(name).expanduser() if str(name).startswith("~") else name
 
 
 class StanceLoader:
     """What `pipeline()` loads with. `AutoModel` would drop an NLI checkpoint's head."""
 
     @staticmethod
-    def from_pretrained(name: str | Path, config: Any = None, **kwargs: Any) -> Any:
+    def from_pretrained(name: str | Path | None, config: Any = None, **kwargs: Any) -> StanceModel:
+        name = locate(name)
         if kwargs.get("dtype", "auto") == "auto":
             kwargs["dtype"] = torch.float32  # Half-precision weights are slow on a CPU; a GPU autocasts instead.
         config = config or read_config(name, hub_options(kwargs))
-        if isinstance(config, StanceConfig):
-            model = AutoModel.from_pretrained(name, config=config, **kwargs)
-            if (Path(name) / ONNX_FILE).exists():
-                model.onnx_runner = OnnxRunner(Path(name) / ONNX_FILE, model)
-            return model
-        _require_nli(name, config)
-        return CoSDForStanceDetection.wrap(*load_encoder(name, config=config, **kwargs), **_ZERO_SHOT)
-
-
-def _require_nli(name: str | Path, config: Any) -> None:
-    if not is_nli(config):
-        raise CheckpointError(
-            f"{name} is neither a stance model nor an NLI checkpoint, which would have an 'entailment' label. "
-            f"Train on it first: cosd train FILE --encoder {name} --output DIR."
-        )
-
-
-class StancePipeline(pipeline_stance.StancePipeline):
-    """Also takes an NLI classifier that is already loaded, zero-shot settings, and a folder from `cosd export`."""
-
-    def __init__(self, model: Any, tokenizer: Any = None, **kwargs: Any) -> None:
-        if isinstance(tokenizer, str):
-            tokenizer = AutoTokenizer.from_pretrained(tokenizer)
-        if not hasattr(model, "score_parts"):
-            _require_nli(model.name_or_path, model.config)
-            if not type(model).__name__.endswith("ForSequenceClassification") or tokenizer is None:
-                raise StanceError("Pass a loaded NLI model as AutoModelForSequenceClassification, with tokenizer=...")
-            model = CoSDForStanceDetection.wrap(deepcopy(model), tokenizer, "nli", **_ZERO_SHOT)
-        if wording := {name: kwargs.pop(name) for name in kwargs.keys() & {"hypotheses", "none_threshold"}}:
-            if getattr(model.config, "recipe", None) != "zero-shot":
-                raise StanceError("A trained model keeps the hypotheses that it was trained with.")
-            CoSDConfig(**(_ZERO_SHOT | wording))  # Checks them.
-            model.config.update(wording)
-        self._runner = vars(model).pop("onnx_runner", None)  # Taken off, so that the model can be copied and saved.
-        if self._runner is not None:
-            kwargs["device"] = "cpu"
-        super().__init__(model, tokenizer, **kwargs)
-
-    def _forward(self, batch: dict[str, torch.Tensor]) -> Any:
-        return super()._forward(batch) if self._runner is None else self._runner(batch)
-
-
-def load_pipeline(model: Any = None, **kwargs: Any) -> Any:
-    """A pipeline for a name, a folder, a model or a pipeline; zero-shot for `None`."""
-    if hasattr(model, "classify"):
+        if hasattr(config, "base_revision"):
+            return load_general(Path(name), **kwargs)
+        if not isinstance(config, StanceConfig):
+            require_nli(name, config)
+            return CoSDForStanceDetection.zero_shot(load_encoder(name, config=config, **kwargs))
+        model = AutoModel.from_pretrained(name, config=config, **kwargs)
+        if (Path(name) / ONNX_FILE).exists():
+            model.backend = OnnxRunner(Path(name), model)
         return model
-    if not isinstance(model, StanceModel):
-        model = StanceLoader.from_pretrained(model or DEFAULT_ENCODER, dtype=kwargs.get("dtype", "auto"))
-    return StancePipeline(model, task=TASK, **kwargs)
 
 
-def load_trained(name: str | Path) -> Any:
+def load(model: str | Path | None = None, *, device: Device = None, dtype: Any = "auto") -> StancePipeline:
+    """The pipeline of a general model (`"default"` or `"fast"`), a folder, a Hub name or an NLI checkpoint.
+
+    ```python
+    detect = cosd_hf.load("fast")
+    print(detect("Turbines ruin the coast.", target="wind power"))
+    ```
+    """
+    return StancePipeline(StanceLoader.from_pretrained(model, dtype=dtype), task=TASK, device=device, dtype=dtype)
+
+
+def load_predictor(model: ModelSource = None, device: Device = None) -> Predictor:
+    if isinstance(model, StancePipeline):
+        return model.predictor
+    if isinstance(model, StanceModel):
+        return StancePipeline(model, task=TASK, device=device).predictor
+    return load(model, device=device).predictor
+
+
+def load_trained(name: str | Path) -> StanceModel:
+    name = locate(name)
     config = read_config(name, {})
     if not isinstance(config, StanceConfig):
         raise CheckpointError(f"{name} is not a model saved by cosd_hf. Name the --output of a training run.")
-    return AutoModel.from_pretrained(name, config=config)
+    return load_general(Path(name)) if hasattr(config, "base_revision") else AutoModel.from_pretrained(name)
 
 
-def only_target(model: Any) -> str | None:
-    """Of whatever `load_pipeline` takes, without loading any weights."""
-    if isinstance(model, str | Path):
-        return getattr(read_config(model, {}), "only_target", None)
-    return None if model is None else getattr(model, "model", model).config.only_target
+def config_of(model: ModelSource) -> StanceConfig:
+    """Its targets and labels, without loading any weights."""
+    if isinstance(model, StanceModel | StancePipeline):
+        return getattr(model, "model", model).config
+    config = read_config(locate(model), {})
+    return config if isinstance(config, StanceConfig) else CoSDConfig()
+
+
+def only_target(model: ModelSource) -> str | None:
+    return config_of(model).only_target
 
 
 def register() -> None:
-    for model in MODELS:
+    for model in (CoSDForStanceDetection, DANForDomainAdaptation):
         AutoConfig.register(model.config_class.model_type, model.config_class, exist_ok=True)
         for auto in (AutoModel, AutoModelForSequenceClassification):
             auto.register(model.config_class, model, exist_ok=True)
-    default = {"model": (DEFAULT_ENCODER, "main")}
+    default = {"model": (str(FOLDERS["default"]), "main")}
     PIPELINE_REGISTRY.register_pipeline(TASK, StancePipeline, StanceLoader, default, "text")

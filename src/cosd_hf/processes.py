@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 import torch
@@ -10,11 +11,14 @@ from accelerate.utils import gather_object, parse_flag_from_env
 
 from .models.errors import StanceError
 
+# The others wait while the main process fits topics or writes a large file. NCCL's own limit is ten minutes.
+PATIENCE = timedelta(days=1)
+
 
 def join_processes() -> PartialState:
     """Processes launched on a machine without a GPU would otherwise each work alone, on the same output."""
     several_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.accelerator.is_available()
-    return PartialState(cpu=several_cpus or parse_flag_from_env("ACCELERATE_USE_CPU"))
+    return PartialState(cpu=several_cpus or parse_flag_from_env("ACCELERATE_USE_CPU"), timeout=PATIENCE)
 
 
 def on_main_process(compute: Callable[[], Any]) -> Any:

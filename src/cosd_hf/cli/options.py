@@ -9,9 +9,9 @@ TABLE = "CSV, TSV, JSONL, JSON, Parquet or XLSX, gzipped or not; a dataset's fol
 
 
 def add_model(parser: ArgumentParser, required: bool = False) -> None:
-    default = "" if required else " (default: zero-shot)"
+    default = "" if required else " (default: the default general model)"
     parser.add_argument(
-        "--model", required=required, help=f"a model's folder or Hub name, or an NLI checkpoint{default}"
+        "--model", required=required, help=f"fast, a model's folder or Hub name, or an NLI checkpoint{default}"
     )
 
 
@@ -19,7 +19,7 @@ def refuse_model(parser: ArgumentParser) -> None:
     """For the commands where people try --model, because the others have it."""
 
     def refuse(_: str) -> None:
-        raise ArgumentTypeError("use --encoder for the encoder to start from, or --output for the new model's folder")
+        raise ArgumentTypeError("use --from for the model to start from, --encoder for a bare encoder, or --output for the new model's folder")
 
     parser.add_argument("--model", type=refuse, help=SUPPRESS)
 
@@ -61,7 +61,8 @@ def add_run(parser: ArgumentParser) -> None:
     parser.add_argument("--output", required=True, metavar="DIR", help="the folder for the model")
     add_overwrite(parser)
     group = parser.add_argument_group("training")
-    group.add_argument("--encoder", help="a Hub name or a folder")
+    group.add_argument("--from", dest="start", metavar="MODEL", help="train on from fast, a folder or a Hub name")
+    group.add_argument("--encoder", help="begin with a bare encoder instead: a Hub name or a folder")
     group.add_argument("--epochs", type=int, metavar="N")
     group.add_argument("--seed", type=int, metavar="N", help="default: 0")
     group.add_argument("--batch-size", type=int, metavar="N", help="rows a step, over all processes together")

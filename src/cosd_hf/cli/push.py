@@ -7,20 +7,22 @@ from typing import Any
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import httpx
 
-from ..loading import load_trained
+from ..loading import load_trained, locate
 from ..models.errors import StanceError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR")
     parser.add_argument("repo_id", metavar="REPO", help="such as my-org/my-stance")
-    parser.add_argument("--private", action="store_true", help="if the repo is new")
+    who = parser.add_mutually_exclusive_group()
+    who.add_argument("--private", action="store_true", help="refuse a repo that is public; a new one is private anyway")
+    who.add_argument("--public", dest="private", action="store_false", help="make a new repo public")
     parser.add_argument("--revision", metavar="BRANCH", help="created if it is new")
     parser.add_argument("--token", help="default: HF_TOKEN, or that of `hf auth login`")
 
 
 def run(folder: str, repo_id: str, **options: Any) -> str:
-    if not Path(folder).is_dir():
+    if not Path(locate(folder)).is_dir():
         raise StanceError(f"{folder}: no such folder. Name the --output of a training run.")
     model = load_trained(folder)
     try:

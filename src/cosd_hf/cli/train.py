@@ -12,9 +12,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--recipe",
         choices=("default", "accurate", "paper"),
-        help="accurate takes a large encoder (an 870 MB download) and is several times slower; paper is for study only",
+        help="accurate fine-tunes the large NLI encoder with two hypotheses; paper is for study only",
     )
-    parser.add_argument("--num-topics", type=int, metavar="H", help="for each target and stance (default: 5)")
+    parser.add_argument("--num-topics", type=int, metavar="H", help="for each target and class (default: 5)")
     parser.add_argument("--num-hops", type=int, metavar="N", help="default: 3")
     add_run(parser)
     refuse_model(parser)

@@ -8,14 +8,16 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Template
 
-from ..models.checkpoints import MODEL_NAME_PLACEHOLDER
-from ..models.configuration_stance import TASK
+from ..metrics.main_scores import TITLES, main_scores, shown_score
+from ..models.configuration_stance import TASK, StanceConfig
+from ..models.labels import target_key
+from ..models.uploads import MODEL_NAME_PLACEHOLDER
 
 _LIBRARIES = ("cosd-hf", "torch", "transformers", "accelerate", "gensim")
 _TARGETS_SHOWN = 50
 
 
-def write_card(config: Any, summary: Any) -> str:
+def write_card(config: StanceConfig, summary: Any) -> str:
     """`summary` is a run's `Summary`."""
     results = {summary.scored_on: summary.scores[summary.saved]}
     metadata = ModelCardData(
@@ -26,22 +28,23 @@ def write_card(config: Any, summary: Any) -> str:
         model_name=f"{config.model_type}-stance",
         eval_results=_eval_results(results),
     )
+    named = set(map(target_key, config.targets))  # The others may be whole posts.
+    shown = dict([each for each in summary.label_counts.items() if target_key(each[0]) in named][:_TARGETS_SHOWN])
     template = Template(files(__package__).joinpath("card_template.md").read_text("utf-8"), trim_blocks=True)
     return template.render(
         metadata=metadata.to_yaml(),
         config=config,
         summary=summary,
-        settings={**summary.settings, "encoder": config.base_encoder or "a local folder"},
-        targets=list(summary.label_counts.items())[:_TARGETS_SHOWN],
+        settings={**summary.settings, "start": None, "encoder": config.base_encoder or "a local folder"},
+        targets=shown,
+        others=[sum(column) for column in zip(*(n for t, n in summary.label_counts.items() if t not in shown), strict=True)],
         name=MODEL_NAME_PLACEHOLDER,
-        example_target=ascii(config.targets[-1] if config.model_type == "dan" else config.targets[0]),
+        example_target=ascii(config.targets[-1] if config.targets else "wind power"),
         versions={library: version(library) for library in _LIBRARIES},
         text=_as_text,
-        points=lambda score: f"{100 * score:.1f}",
+        titles=[TITLES[metric] for metric in main_scores(summary.scores[summary.saved])],
+        cells=lambda scores: " | ".join(map(shown_score, main_scores(scores).items())),
     )
-
-
-_METRICS = {"micro_f_avg": "F_avg (micro)", "macro_f_avg": "F_avg (macro)"}
 
 
 def with_test_results(text: str, tests: dict[str, dict[str, Any]]) -> str:
@@ -49,9 +52,9 @@ def with_test_results(text: str, tests: dict[str, dict[str, Any]]) -> str:
     card: Any = ModelCard(text)
     card.data.eval_results = _eval_results(tests) + [e for e in card.data.eval_results if e.dataset_name not in tests]
     lines = [line for line in card.text.split("\n") if not line.startswith(tuple(f"| {name} |" for name in tests))]
-    top = lines.index("| Data | System | Micro | Macro |") + 2
+    top = next(index for index, line in enumerate(lines) if line.startswith("| Data | System |")) + 2
     lines[top:top] = [
-        f"| {name} | **this model** | {100 * scores['micro_f_avg']:.1f} | {100 * scores['macro_f_avg']:.1f} |"
+        f"| {name} | **this model** | {' | '.join(map(shown_score, main_scores(scores).items()))} |"
         for name, scores in tests.items()
     ]
     card.text = "\n".join(lines)
@@ -59,7 +62,7 @@ def with_test_results(text: str, tests: dict[str, dict[str, Any]]) -> str:
 
 
 def _eval_results(results: dict[str, dict[str, Any]]) -> list[EvalResult]:
-    return [_result(name, metric, scores) for name, scores in results.items() for metric in _METRICS]
+    return [_result(name, metric, scores) for name, scores in results.items() for metric in main_scores(scores)]
 
 
 def _result(dataset: str, metric: str, scores: dict[str, Any]) -> EvalResult:
@@ -69,8 +72,8 @@ def _result(dataset: str, metric: str, scores: dict[str, Any]) -> EvalResult:
         dataset_type=re.sub(r"[^a-z0-9]+", "-", dataset.lower()),
         dataset_name=dataset,
         metric_type=metric,
-        metric_name=_METRICS[metric],
-        metric_value=round(100 * scores[metric], 1),
+        metric_name=TITLES[metric],
+        metric_value=float(shown_score((metric, scores[metric]))),
     )
 
 

@@ -2,12 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ..models.configuration_stance import DEFAULT_ENCODER, check_hypotheses
+from ..models.configuration_stance import check_hypotheses
 from ..models.errors import StanceError
 
 PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+class Settings(NamedTuple):
+    """What an objective trains with, once the recipe has filled in all that the user left open."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +24,8 @@ class RunArguments:
     """What every kind of training takes. `None` leaves a value to the recipe.
 
     Attributes:
-        encoder: A Hub name or a folder.
+        start: The model to train on from: `default`, `fast`, a folder or a Hub name.
+        encoder: A bare encoder to begin with instead.
         batch_size: Rows a step, over all processes together.
         gradient_accumulation: Passes that each process cuts its part of a step into. Long texts get more.
         precision: `auto` is the launcher's `--mixed_precision`, or else bfloat16 where the device is fast at it.
@@ -25,7 +35,8 @@ class RunArguments:
         checkpoint_seconds: The most work that a killed run loses.
     """
 
-    encoder: str | None = None
+    start: str | Path | None = None
+    encoder: str | Path | None = None
     epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
@@ -44,10 +55,14 @@ class RunArguments:
             raise StanceError(f"dropout: {self.dropout} must be at least 0 and below 1.")
         if self.hypotheses is not None:
             check_hypotheses(self.hypotheses)
+        if not isinstance(self.start, str | Path | None):
+            raise StanceError("start: give a name or a folder. Save a model that is in memory with save_pretrained.")
+        if self.start is not None and self.encoder is not None:
+            raise StanceError("Give either --from or --encoder, not both.")
 
-    @property
-    def encoder_name(self) -> str:
-        return str(self.encoder or DEFAULT_ENCODER)
+    def settings(self, **defaults: Any) -> Settings:
+        asked = {name: getattr(self, name) for name in Settings._fields}
+        return Settings(**defaults | {name: value for name, value in asked.items() if value is not None})
 
     def require_at_least(self, **limits: float) -> None:
         for name, least in limits.items():

@@ -7,17 +7,15 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from ..models.labels import STANCE_IDS
-
 _PULL = 4.0  # Towards the prior, in nats for each squared unit of weight. It decides when rows are few.
 
 
-def fit_weights(scores: Tensor, labels: Tensor, stances: Sequence[str], prior: Sequence[float]) -> Tensor:
-    """The non-negative weights that make softmax(weights . scores) likeliest; scores are [rows, parts, 3].
+def fit_weights(scores: Tensor, labels: Tensor, trained_ids: Sequence[int], prior: Sequence[float]) -> Tensor:
+    """The non-negative weights that make softmax(weights . scores) likeliest; scores are [rows, parts, classes].
 
-    The first part never falls to zero, so a model always ranks the stances.
+    The first part never falls to zero, so a model always ranks the classes.
     """
-    trained = torch.tensor([STANCE_IDS[stance] for stance in stances])
+    trained = torch.tensor(trained_ids)
     right = labels.cpu()[:, None] == trained
     scores = scores.cpu().double()[right.any(1)][..., trained]
     right, start = right[right.any(1)], torch.tensor(prior, dtype=torch.float64)
@@ -32,6 +30,6 @@ def fit_weights(scores: Tensor, labels: Tensor, stances: Sequence[str], prior: S
     return torch.tensor(minimize(loss, np.array(prior), jac=True, method="L-BFGS-B", bounds=bounds).x).float()
 
 
-def fit_scale(logits: Tensor, labels: Tensor, stances: Sequence[str]) -> float:
-    """The weight of one score, [rows, 3]. Give it already scaled: the pull suits weights near 1."""
-    return fit_weights(logits[:, None], labels, stances, [1.0]).item()
+def fit_scale(logits: Tensor, labels: Tensor, trained_ids: Sequence[int]) -> float:
+    """The weight of one score, [rows, classes]. Give it already scaled: the pull suits weights near 1."""
+    return fit_weights(logits[:, None], labels, trained_ids, [1.0]).item()

@@ -3,44 +3,42 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
+from sklearn.linear_model import RidgeCV
 from torch import Tensor, nn
 
-from ..models.configuration_stance import ZERO_SHOT_HYPOTHESES
-from ..models.encoders import nli_label
-from ..models.inputs import Inputs
-from .arguments import RunArguments
+from .arguments import Settings
+from .frozen import RowEncoder, lower_part
+from .low_rank import low_rank
 from .objective import Objective, Phase, batches_of_like_length, group, set_dropout
-
-HYPOTHESES = ("I support {target}.", "I oppose {target}.")
+from .trainer import Trainer
 
 
 class FineTuning(Objective):
+    """Trains the semantic scorer and whatever of the encoder asks for gradients."""
+
     name = "encoder"
 
     def __init__(
         self,
-        model: Any,
-        inputs: Inputs,
+        encode: RowEncoder,
         labels: Tensor,
-        arguments: RunArguments,
-        validate: Callable[[], float | None],
-        frozen_share: float,
+        settings: Settings,
+        head_factor: float,
+        validate: Callable[[], float | None] = lambda: None,
     ) -> None:
-        """`arguments` has its epochs, batch size and rate filled in. `labels` are ids or probabilities."""
+        """`labels` are ids or probabilities. The scorer learns `head_factor` times as fast as the encoder."""
         super().__init__()
-        self.model, self.inputs, self.labels, self.arguments = model, inputs, labels, arguments
-        self.epochs, self._validate = arguments.epochs or 1, validate
-        self.frozen = _lower_part(model.encoder, frozen_share)
-        model.requires_grad_(False)
-        for module in (model.encoder, model.label_nodes):
-            module.requires_grad_(True)
-        for module in self.frozen:
-            module.requires_grad_(False)
-        set_dropout(model.encoder, arguments.dropout or 0.0)  # On a CPU, drawing its masks takes a third of a step.
+        self.model, self.encode, self.labels, self.settings = encode.model, encode, labels, settings
+        self.epochs, self.head_factor, self._validate = settings.epochs, head_factor, validate
+        self.frozen = lower_part(self.model.encoder, encode.depth)
+
+    @property
+    def head(self) -> nn.Linear:
+        return self.model.scorers["semantic"].classifier
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -49,73 +47,56 @@ class FineTuning(Objective):
         return self
 
     def phases(self) -> list[Phase]:
-        rate = self.arguments.learning_rate or 0.0
+        rate = self.settings.learning_rate
         encoder = group(self.model.encoder.parameters(), rate, weight_decay=0.01)
-        return [Phase("model", [encoder, group(self.model.label_nodes.parameters(), 10 * rate)])]
+        return [Phase("model", [encoder, group(self.head.parameters(), self.head_factor * rate)])]
 
     def batches(self, random: np.random.Generator) -> list[np.ndarray]:
-        return batches_of_like_length(self.inputs.lengths.max(1), self.arguments.batch_size or 1, random)
+        return batches_of_like_length(self.encode.inputs.lengths.max(1), self.settings.batch_size, random)
 
     def tokens(self, rows: np.ndarray) -> int:
-        return self.inputs.lengths[rows].size * int(self.inputs.lengths[rows].max())
+        lengths = self.encode.inputs.lengths[rows]
+        return lengths.size * int(lengths.max())
+
+    def logits(self, rows: np.ndarray) -> Tensor:
+        return self.model.mask_untrained(self.head(self.encode(rows).flatten(1)).float())
 
     def forward(self, rows: np.ndarray, batch: np.ndarray, phase: str) -> Tensor:
-        features = self.model.encode(**self.inputs.batch(rows, self.model.device))
-        return nn.functional.cross_entropy(self.model.restrict(self.model.semantic_score(features)), self.labels[rows])
+        return nn.functional.cross_entropy(self.logits(rows), self.labels[rows])
 
     def validate(self) -> float | None:
         return self._validate()
 
 
 @contextmanager
-def averaged_with_start(model: nn.Module) -> Iterator[None]:
-    """Weights that are trained within the block end halfway between their old and new values."""
-    starts = [(weight, weight.detach().to("cpu", copy=True)) for weight in model.parameters() if weight.requires_grad]
-    yield
-    for weight, start in starts:
-        weight.data.lerp_(start.to(weight.device), 0.5)
+def unfrozen(encode: RowEncoder, trainer: Trainer, adapter: bool) -> Iterator[None]:
+    """Within the block, the semantic scorer and the upper layers can learn: whole, or through a low-rank adapter."""
+    model, frozen = encode.model, lower_part(encode.model.encoder, encode.depth)
+    set_dropout(model.encoder, trainer.arguments.dropout or 0.0)  # On a CPU, its masks take a third of a step.
+    model.requires_grad_(False)
+    model.scorers["semantic"].requires_grad_(True)
+    if adapter:
+        with low_rank(model.encoder, frozen, torch.bfloat16 if trainer.bfloat16 else torch.float32):
+            yield
+    else:
+        model.encoder.requires_grad_(True)
+        for module in frozen:
+            module.requires_grad_(False)
+        yield
 
 
-def hypotheses_for_training(arguments: RunArguments, pooling: str, both: bool = False) -> list[str]:
-    """Short, and one unless `both` are asked for, because each of their tokens is paid for in every prediction."""
-    if arguments.hypotheses or pooling != "nli":
-        return list(arguments.hypotheses or ["{target}"])
-    return list(HYPOTHESES if both else HYPOTHESES[:1])
+@torch.no_grad()
+def fit_new_head(encode: RowEncoder, labels: Tensor, trainer: Trainer) -> None:
+    """Classes that the start lacks get a linear fit first, so that their errors do not undo what the encoder knows."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(labels))[:2000])
+    features = trainer.map_rows(encode.inputs, encode, "new classes", exact=False, among=rows).flatten(1).cpu()
+    head = encode.model.scorers["semantic"].classifier
+    sure = 4 * torch.eye(head.out_features)[labels.cpu()[rows]]  # As logits
+    ridge = RidgeCV(np.logspace(0, 4, 9)).fit(features.double().numpy(), sure.numpy())
+    head.weight.copy_(torch.from_numpy(ridge.coef_).float())
+    head.bias.copy_(torch.from_numpy(ridge.intercept_).float())
 
 
 def epochs_for(rows: int, batch_size: int, steps: int = 200) -> int:
     """2, or up to 5 for a small set, which needs about `steps` steps to move the encoder."""
     return min(max(2, round(steps / math.ceil(rows / batch_size))), 5)
-
-
-def _lower_part(encoder: Any, share: float) -> list[nn.Module]:
-    """The embeddings and the first `share` of the layers."""
-    if not share:
-        return []
-    depth = encoder.config.num_hidden_layers
-    stacks = [each for each in encoder.modules() if isinstance(each, nn.ModuleList) and len(each) == depth]
-    embeddings = [each for name, each in encoder.named_modules() if name.endswith("embeddings")]
-    # DeBERTa normalises its relative positions for all layers; training that would send gradients through all.
-    embeddings += [each for name, each in encoder.named_modules() if name.endswith("encoder.LayerNorm")]
-    return [encoder.get_input_embeddings(), *embeddings, *(stacks[0][: int(depth * share)] if stacks else [])]
-
-
-@torch.no_grad()
-def start_label_nodes_from_nli(model: Any) -> None:
-    """Favor starts as entailment of the first hypothesis; against as that of the second, or as contradiction."""
-    config, head, passes = model.config.encoder_config, model.nli_head, len(model.config.hypotheses)
-    rows = torch.cat([head.weight, head.bias[:, None] if head.bias is not None else 0 * head.weight[:, :1]], dim=1)
-    entail = nli_label(config, "entail")
-    other = next(index for index in range(len(rows)) if index != entail)
-    contradict, neutral = (other if (i := nli_label(config, name)) is None else i for name in ("contra", "neutral"))
-    nodes = rows.new_zeros(3, passes, rows.shape[1])
-    nodes[0, 0] = rows[entail] - rows[neutral]
-    if passes > 1:
-        nodes[1, 1] = nodes[0, 0]
-    else:
-        nodes[1, 0] = rows[contradict] - rows[neutral]
-    if tuple(model.config.hypotheses) == ZERO_SHOT_HYPOTHESES:  # The threshold for `none` suits this wording only.
-        nodes[:2, 0, -1] -= torch.tensor(model.config.none_threshold).logit()
-    nodes /= 2  # An NLI head is far surer of itself than it should be of a stance.
-    model.label_nodes.weight.zero_().view(3, passes, -1)[..., : head.in_features] = nodes[..., :-1]
-    model.label_nodes.bias.copy_(nodes[..., -1].sum(1))

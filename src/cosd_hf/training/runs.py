@@ -1,36 +1,51 @@
 """How every run starts and ends."""
 
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..data.columns import ReadOptions
 from ..data.sources import as_sources
 from ..export.card import write_card
 from ..export.workspace import Workspace
+from ..loading import config_of, locate
+from ..models.modeling_stance import StanceModel
 from ..processes import on_main_process
 from .arguments import RunArguments
 from .summary import Summary, settings_of
 from .trainer import Trainer
 
-
-def take_layout(options: dict[str, Any]) -> ReadOptions:
-    """Remove the options that say how to read a table; the rest are training settings."""
-    return ReadOptions(**{each.name: options.pop(each.name) for each in fields(ReadOptions) if each.name in options})
+Options = TypeVar("Options")
+Model = TypeVar("Model", bound=StanceModel)
 
 
-def start_run(
+def among(kind: type[Options], keywords: dict[str, Any]) -> Options:
+    """The dataclass `kind`, from those of a function's keywords that it has fields for."""
+    own = {each.name: keywords[each.name] for each in fields(kind) if each.name in keywords}  # type: ignore[arg-type]
+    return kind(**own, **keywords.get("read", {}) if kind is ReadOptions else {})
+
+
+def with_classes_of(start: str | Path | None, how: ReadOptions) -> ReadOptions:
+    """Training on from a model keeps its classes, unless others are named."""
+    return how if start is None or how.classes is not None else replace(how, classes=config_of(start).label_set)
+
+
+@contextmanager
+def running(
     arguments: RunArguments, output: str | Path | None, overwrite: bool, inputs: Iterable[Any], data: Any
-) -> Trainer:
-    """`data` identifies the rows, so that a resumed run can be told from another."""
+) -> Iterator[Trainer]:
+    """Holds the output for this run. `data` identifies the rows, so that a resumed run can be told from another."""
     sources = [source for each in inputs if each is not None for source in as_sources(each)]
-    trainer = Trainer(arguments, Workspace(output, overwrite, [*sources, arguments.encoder]))
-    on_main_process(lambda: trainer.workspace.claim({**settings_of(arguments, trainer), "data": data}))
-    return trainer
+    starts = [locate(each) for each in (arguments.start, arguments.encoder) if each is not None]
+    with Workspace(output, overwrite, [*sources, *starts]) as workspace:
+        trainer = Trainer(arguments, workspace)
+        on_main_process(lambda: workspace.claim({**settings_of(arguments, trainer), "data": data}))
+        yield trainer
 
 
-def finish_run(trainer: Trainer, model: Any, summary: Summary, data_hashes: list[str]) -> Any:
+def finish_run(trainer: Trainer, model: Model, summary: Summary, data_hashes: list[str]) -> Model:
     model.config.data_hashes = data_hashes
     model.summary, model.card = summary, write_card(model.config, summary)
     model.requires_grad_(True).eval()

@@ -17,7 +17,9 @@ from tqdm.auto import tqdm
 
 from ..export.workspace import Workspace
 from ..models.errors import StanceError
-from ..models.inputs import Inputs
+from ..models.inputs import TokenizedRows
+from ..models.modeling_stance import StanceModel
+from ..models.scorers import Encoded
 from ..processes import join_processes
 from .arguments import RunArguments
 from .objective import Objective, Phase
@@ -48,15 +50,23 @@ class Trainer:
         if self.progress:
             logger.info(message)
 
-    def map_rows(self, inputs: Inputs, compute: Callable[..., Tensor], label: str, exact: bool = True) -> Tensor:
-        """`compute(**batch)` for every row once, shared between the processes; all get the rows in order."""
-        batches = list(inputs.by_length(self.device))
+    def map_rows(
+        self, inputs: TokenizedRows, compute: Callable[[np.ndarray], Tensor], label: str, exact: bool = True, among: np.ndarray | None = None
+    ) -> Tensor:
+        """`compute(rows)` once for every row, or those `among`, shared between the processes. All get them in order."""
+        batches = list(inputs.by_length(self.device, among=among))
         own = batches[self.accelerator.process_index :: self.accelerator.num_processes]
-        with torch.no_grad(), self._autocast(not exact):
-            bar = tqdm(own, label, disable=not self.progress, leave=False, delay=2, unit="batch", mininterval=1)
-            results = [(rows, compute(**inputs.batch(rows, self.device)).float().cpu()) for rows in bar]
+        with torch.no_grad(), self.autocast(not exact):
+            results = [(rows, compute(rows).float().cpu()) for rows in self.bar(own, label)]
         rows, values = zip(*gather_object(results), strict=True)
         return torch.cat(values)[np.concatenate(rows).argsort()].to(self.device)
+
+    def encode(self, model: StanceModel, inputs: TokenizedRows, label: str, exact: bool = True) -> Encoded:
+        features = self.map_rows(inputs, lambda rows: model.encode(**inputs.batch(rows, self.device)), label, exact)
+        return Encoded(features, **{name: each.to(self.device) for name, each in inputs.extras.items()})
+
+    def bar(self, batches: list[np.ndarray], label: str) -> tqdm:
+        return tqdm(batches, label, disable=not self.progress, leave=False, delay=2, unit="batch", mininterval=1)
 
     def fit(self, objective: Objective) -> None:
         """Train, and leave the objective with the weights of its best epoch."""
@@ -104,7 +114,7 @@ class Trainer:
         objective.zero_grad()
         for rows in passes:
             with nullcontext() if rows is passes[-1] else self.accelerator.no_sync(wrapped):
-                with self._autocast(objective.uses_encoder):
+                with self.autocast(objective.uses_encoder):
                     loss = wrapped(rows, batch, phase.name)
                 # accelerate divides by the launcher's accumulation steps; here the weights already add up to one.
                 self.accelerator.backward(loss * len(rows) * weight * self.accelerator.gradient_accumulation_steps)
@@ -139,7 +149,7 @@ class Trainer:
     def _random(self, *place: int) -> np.random.Generator:
         return np.random.default_rng([self.arguments.seed, len(place), *place])
 
-    def _autocast(self, wanted: bool) -> Any:
+    def autocast(self, wanted: bool) -> Any:
         return torch.autocast(self.device.type, torch.bfloat16) if wanted and self.bfloat16 else nullcontext()
 
 

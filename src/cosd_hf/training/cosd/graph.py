@@ -1,6 +1,6 @@
 """The heterogeneous topic graph (Eq. 2-6, 11) and the losses on it (Eq. 14).
 
-Texts link only to their target's 3H topics and 3 labels, so the graph is kept as one [texts, 3H + 3] block a target.
+Texts link only to their target's topics and labels, so the graph is kept as one [texts, topics + labels] block a target.
 """
 
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ class Graph:
 
     @classmethod
     def build(cls, shares: Tensor, labels: Tensor, sizes: list[int], hidden: Tensor, drop: float = 0.0) -> "Graph":
-        """`sizes` counts each target's texts. The texts marked `hidden` get no edge to their label."""
-        edges = torch.cat([shares, one_hot(labels, 3) * ~hidden[:, None]], dim=1)
+        """`labels` are one-hot; `sizes` counts each target's texts. The texts marked `hidden` get no edge to their label."""
+        edges = torch.cat([shares, labels * ~hidden[:, None]], dim=1)
         blocks = []
         for block in edges.split(sizes):
             block = block * _inverse_root(block.sum(1, keepdim=True)) * _inverse_root(block.sum(0))
@@ -40,8 +40,8 @@ def _inverse_root(degrees: Tensor) -> Tensor:
 
 
 def contrastive_loss(similarities: Tensor, labels: Tensor, trained: Tensor) -> Tensor:
-    """-ln sigmoid(v.z_own - v.z_other), averaged over the other `trained` stances. Similarities are [texts, 3]."""
-    others = trained & ~one_hot(labels, 3).bool()
+    """-ln sigmoid(v.z_own - v.z_other), averaged over the other `trained` classes, for similarities [texts, classes]."""
+    others = trained & ~one_hot(labels, len(trained)).bool()
     return -logsigmoid(similarities.gather(1, labels[:, None]) - similarities)[others].mean()
 
 

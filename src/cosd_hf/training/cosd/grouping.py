@@ -8,21 +8,20 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ...data.examples import Example
-from ...models.neighbours import Neighbours
-from ...models.words import post_key
-from .lda import MIN_POSTS
+from ...models.modeling_stance import StanceModel
+from ..privacy import MIN_POSTS, near_copies
 
 GROUPS_PER_TARGET = 512  # About this many at most; beyond it, groups grow instead.
 
 
-def group_neighbours(nodes: Tensor, examples: Sequence[Example], target_ids: Sequence[int], voters: int) -> Neighbours:
+def add_neighbours(model: StanceModel, nodes: Tensor, examples: Sequence[Example], target_ids: Sequence[int]) -> None:
     nodes = normalize(nodes.cpu(), dim=1)
-    posts: dict[tuple[int, int], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index, (example, target) in enumerate(zip(examples, target_ids, strict=True)):
-        posts[target, example.label][post_key(example.text)].append(index)
+    posts: dict[tuple[int, int], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, post in enumerate(near_copies([each.text for each in examples])):
+        posts[target_ids[index], examples[index].label][post].append(index)
     vectors, kinds, members = [], [], []
     for (target, label), copies in list(posts.items()):
-        in_target = sum(len(posts.get((target, other), ())) for other in range(3))
+        in_target = sum(len(posts.get((target, other), ())) for other in range(model.config.num_labels))
         size = max(MIN_POSTS, -(-in_target // GROUPS_PER_TARGET))
         rows = list(copies.values())
         own = nodes[[each[0] for each in rows]]
@@ -30,12 +29,14 @@ def group_neighbours(nodes: Tensor, examples: Sequence[Example], target_ids: Seq
             vectors.append(own[group].mean(0))
             kinds.append((target, label))
             members.append([examples[index].row - 1 for post in group.tolist() for index in rows[post]])
-    neighbours = Neighbours(len(vectors), nodes.shape[1], max(example.row for example in examples), voters)
+    if not vectors:
+        return
+    model.config.num_groups, model.config.num_rows = len(vectors), max(example.row for example in examples)
+    neighbours = model.add_scorer("neighbours")
     neighbours.vectors.copy_(normalize(torch.stack(vectors), dim=1))
-    neighbours.targets, neighbours.labels = (torch.tensor(column) for column in zip(*kinds, strict=True))
+    neighbours.targets[:], neighbours.labels[:] = torch.tensor(kinds).T
     for index, rows_of_group in enumerate(members):
         neighbours.group_of_row[rows_of_group] = index
-    return neighbours
 
 
 def _bisect(vectors: Tensor, chosen: Tensor, size: int) -> list[Tensor]:

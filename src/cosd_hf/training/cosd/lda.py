@@ -1,4 +1,4 @@
-"""Fitting LDA for each target and stance (section III-B of the paper)."""
+"""Fitting LDA for each target and class (section III-B of the paper)."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,9 +11,10 @@ from torch.nn.functional import one_hot
 from ...data.examples import Example
 from ...metrics.baselines import rows_by_target
 from ...models.topics import Topics, bag_of_words, infer, padded_bags
-from ...models.words import post_key, words_of
+from ...models.words import words_of
+from ..privacy import MIN_POSTS, near_copies
+from .stop_words import stop_words_for
 
-MIN_POSTS = 3  # Nothing that is saved comes from fewer different posts than this.
 MIN_TARGET_POSTS = 30
 MAX_VOCABULARY = 10_000
 
@@ -23,7 +24,7 @@ class FittedTopics:
     """
     Attributes:
         targets: Those with enough posts for topics.
-        held_out_shares: [examples, 3H]: each text's shares under topics that leave that text out. A text's own
+        held_out_shares: [examples, topics]: each text's shares under topics that leave that text out. A text's own
             topics give its label away, so weights learnt from them would trust topics far too much.
     """
 
@@ -32,15 +33,15 @@ class FittedTopics:
     held_out_shares: Tensor
 
 
-def fit_topics(examples: Sequence[Example], num_topics: int, seed: int) -> FittedTopics:
+def fit_topics(examples: Sequence[Example], classes: int, num_topics: int, seed: int) -> FittedTopics:
     targets, vocabularies, weights = [], [], []
-    shares = torch.zeros(len(examples), 3 * num_topics)
+    shares = torch.zeros(len(examples), classes * num_topics)
     for rows in rows_by_target(examples).values():
-        keys = [post_key(examples[row].text) for row in rows]
+        keys = near_copies([examples[row].text for row in rows])
         posts = dict(zip(keys, (examples[row] for row in rows), strict=True))  # Copies count once.
         vocabulary = _vocabulary(list(posts.values())) if len(posts) >= MIN_TARGET_POSTS else []
         if vocabulary:
-            target_weights, held_out = _fit_target(list(posts.values()), vocabulary, num_topics, seed)
+            target_weights, held_out = _fit_target(list(posts.values()), vocabulary, classes, num_topics, seed)
             place = {key: index for index, key in enumerate(posts)}
             shares[rows] = held_out[[place[key] for key in keys]].float()
             targets.append(" ".join(examples[rows[0]].target.split()))
@@ -50,31 +51,30 @@ def fit_topics(examples: Sequence[Example], num_topics: int, seed: int) -> Fitte
 
 
 def _vocabulary(posts: Sequence[Example]) -> list[str]:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    counts = Counter(word for post in posts for word in set(words_of(post.text)) - ENGLISH_STOP_WORDS)
-    words = [word for word, count in counts.items() if MIN_POSTS <= count <= len(posts) / 2]
+    counts = Counter(word for post in posts for word in set(words_of(post.text)))
+    stop_words = stop_words_for(counts)
+    words = [word for word, n in counts.items() if MIN_POSTS <= n <= len(posts) / 2 and word not in stop_words]
     return sorted(sorted(words, key=lambda word: (-counts[word], word))[:MAX_VOCABULARY])
 
 
-def _fit_target(posts: Sequence[Example], vocabulary: list[str], num_topics: int, seed: int) -> tuple[Tensor, Tensor]:
-    """The target's exp(E[log beta]), [words, 3H], and its posts' left-one-out shares."""
+def _fit_target(posts: Sequence[Example], vocabulary: list[str], classes: int, num_topics: int, seed: int) -> tuple[Tensor, Tensor]:
+    """The target's exp(E[log beta]), [words, topics], and its posts' left-one-out shares."""
     index = {word: row for row, word in enumerate(vocabulary)}
     bags = [bag_of_words(post.text, index) for post in posts]
-    by_stance = [[bag for bag, post in zip(bags, posts, strict=True) if post.label == label] for label in range(3)]
-    fitted = torch.stack([_gensim_topics(each, vocabulary, num_topics, seed) for each in by_stance])
+    by_class = [[bag for bag, post in zip(bags, posts, strict=True) if post.label == label] for label in range(classes)]
+    fitted = torch.stack([_gensim_topics(each, vocabulary, num_topics, seed) for each in by_class])
     labels, prior = torch.tensor([post.label for post in posts]), 1 / num_topics
 
     def assignments() -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Words, counts, and each word's count divided among its own stance's topics, [texts, words, 3H]."""
+        """Words, counts, and each word's count divided among its own class's topics, [texts, words, topics]."""
         start = 0
         for words, counts in padded_bags(bags):
             own, start = labels[start : start + len(words), None], start + len(words)
             assigned = infer(fitted[own, words], counts, prior)[1]
-            yield words, counts, (one_hot(own, 3)[..., None] * assigned[:, :, None]).flatten(2)
+            yield words, counts, (one_hot(own, classes)[..., None] * assigned[:, :, None]).flatten(2)
 
     # One last E-step of our own makes the totals an exact sum over posts, from which one can be taken out.
-    totals, users = torch.zeros(len(vocabulary), 3 * num_topics, dtype=torch.float64), torch.zeros(3 * num_topics)
+    totals, users = torch.zeros(len(vocabulary), classes * num_topics, dtype=torch.float64), torch.zeros(classes * num_topics)
     for words, _, assigned in assignments():
         totals.index_add_(0, words.flatten(), assigned.flatten(0, 1))
         users += (assigned.sum(1) >= 0.5).sum(0)

@@ -1,15 +1,14 @@
 """Contrastive graph training: alone on a fine-tuned encoder's features, or with the encoder as in the paper."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...models.inputs import Inputs
-from ...models.labels import STANCES
-from ..arguments import RunArguments
+from ...models.inputs import TokenizedRows
+from ...models.modeling_stance import StanceModel
+from ..arguments import Settings
 from ..objective import Objective, Phase, group, set_dropout, shuffled_batches
 from .graph import Graph, contrastive_loss, cosine_loss
 
@@ -18,7 +17,7 @@ class GraphObjective(Objective):
     """Holds the text nodes V, which inference never reads, and the edges."""
 
     def __init__(
-        self, model: Any, text_nodes: Tensor, shares: Tensor, target_ids: Tensor, labels: Tensor, drop: float | None
+        self, model: StanceModel, text_nodes: Tensor, shares: Tensor, target_ids: Tensor, labels: Tensor, drop: float | None
     ) -> None:
         super().__init__()
         self.model, self.labels = model, labels
@@ -26,25 +25,26 @@ class GraphObjective(Objective):
         self.target_ids = target_ids.to(labels.device)
         self.shares = shares.to(labels.device) * (self.target_ids >= 0)[:, None]
         self.drop = 0.1 if drop is None else drop
-        self.trained = torch.tensor([stance in model.config.stances for stance in STANCES], device=labels.device)
+        self.trained = torch.tensor([name not in model.config.untrained for name in model.config.classes])
 
     def graph_loss(self, rows: np.ndarray, members: np.ndarray, hidden: np.ndarray) -> Tensor:
         """The contrastive loss of `rows` in the graph of the texts `members`, without the label edges of `hidden`."""
-        label_nodes = self.model.label_nodes.weight
-        if not self.model.config.topic_targets:
-            return contrastive_loss(self.text_nodes[rows] @ label_nodes.T, self.labels[rows], self.trained)
+        label_nodes, trained = self.model.scorers["semantic"].classifier.weight, self.trained.to(self.labels.device)
+        if "topic" not in self.model.scorers:
+            return contrastive_loss(self.text_nodes[rows] @ label_nodes.T, self.labels[rows], trained)
+        topic, edges = self.model.scorers["topic"], nn.functional.one_hot(self.labels, len(label_nodes))
         members = members[self.target_ids[members].argsort(stable=True).cpu().numpy()]
         targets, sizes = self.target_ids[members].unique_consecutive(return_counts=True)
         is_hidden, asked = (torch.from_numpy(np.isin(members, each)).to(sizes.device) for each in (hidden, rows))
-        graph = Graph.build(self.shares[members], self.labels[members], sizes.tolist(), is_hidden, self.drop)
+        graph = Graph.build(self.shares[members], edges[members], sizes.tolist(), is_hidden, self.drop)
         # Targets without topics share one block, whose topic nodes have no edges.
-        hubs = torch.cat([self.model.topic_nodes[targets], label_nodes.expand(len(targets), -1, -1)], dim=1)
-        nodes = self.model.propagation(torch.cat([self.text_nodes[members], hubs.flatten(0, 1)]), graph)
+        hubs = torch.cat([topic.nodes[targets], label_nodes.expand(len(targets), -1, -1)], dim=1)
+        nodes = topic.propagation(torch.cat([self.text_nodes[members], hubs.flatten(0, 1)]), graph)
         texts, hub_nodes = nodes.split([len(members), len(nodes) - len(members)])
-        own_labels = hub_nodes.unflatten(0, hubs.shape[:2])[:, -3:]
+        own_labels = hub_nodes.unflatten(0, hubs.shape[:2])[:, -len(label_nodes) :]
         block = torch.repeat_interleave(sizes)[asked]
         similarities = (own_labels.index_select(0, block) * texts[asked][:, None]).sum(2)
-        return contrastive_loss(similarities, self.labels[members][asked], self.trained)
+        return contrastive_loss(similarities, self.labels[members][asked], trained)
 
 
 class TopicGraph(GraphObjective):
@@ -58,15 +58,16 @@ class TopicGraph(GraphObjective):
     uses_encoder = False
     _STEPS = 5
 
-    def __init__(self, model: Any, features: Tensor, *rest: Any) -> None:
-        super().__init__(model, features, *rest)
+    def __init__(
+        self, model: StanceModel, features: Tensor, shares: Tensor, target_ids: Tensor, labels: Tensor, drop: float | None
+    ) -> None:
+        super().__init__(model, features, shares, target_ids, labels, drop)
         self.features = features
         model.requires_grad_(False)
-        model.propagation.requires_grad_(True)
-        model.topic_nodes.requires_grad_(True)
+        model.scorers["topic"].requires_grad_(True)
 
     def phases(self) -> list[Phase]:
-        graph = [self.model.topic_nodes, *self.model.propagation.parameters()]
+        graph = self.model.scorers["topic"].parameters()
         return [Phase("graph", [group(graph, 5e-3), group([self.text_nodes], 1e-3)], clip=None)]
 
     def batches(self, random: np.random.Generator) -> list[np.ndarray]:
@@ -80,9 +81,10 @@ class TopicGraph(GraphObjective):
         """Cross-entropy of the score that inference uses, which the paper's losses never touch."""
         rows = rows[self.target_ids[rows].argsort(stable=True).cpu().numpy()]
         targets, sizes = self.target_ids[rows].unique_consecutive(return_counts=True)
-        blocks = zip(self.shares[rows].split(sizes.tolist()), self.model.topic_nodes[targets], strict=True)
-        scores = torch.cat([self.model.propagation.topic_score(shares, nodes) for shares, nodes in blocks])
-        return nn.functional.cross_entropy(self.model.restrict(scores), self.labels[rows])
+        topic = self.model.scorers["topic"]
+        blocks = zip(self.shares[rows].split(sizes.tolist()), topic.nodes[targets], strict=True)
+        scores = torch.cat([topic.propagation.topic_score(shares, nodes, topic.classes) for shares, nodes in blocks])
+        return nn.functional.cross_entropy(self.model.mask_untrained(scores), self.labels[rows])
 
 
 class PaperObjective(GraphObjective):
@@ -93,25 +95,27 @@ class PaperObjective(GraphObjective):
 
     def __init__(
         self,
-        model: Any,
-        inputs: Inputs,
+        model: StanceModel,
+        inputs: TokenizedRows,
         text_nodes: Tensor,
         labels: Tensor,
-        arguments: RunArguments,
+        settings: Settings,
+        drop: float | None,
         validate: Callable[[], float],
     ) -> None:
         shares = inputs.extras.get("topic_shares", torch.zeros(len(inputs), 0))
-        super().__init__(model, text_nodes, shares, inputs.extras["target_ids"], labels, arguments.dropout)
-        self.inputs, self.arguments, self.epochs, self._validate = inputs, arguments, arguments.epochs or 1, validate
-        set_dropout(model.encoder, arguments.dropout)
+        super().__init__(model, text_nodes, shares, inputs.extras["target_ids"], labels, drop)
+        self.inputs, self.settings, self.epochs, self._validate = inputs, settings, settings.epochs, validate
+        model.scorers["semantic"].classifier.bias.requires_grad_(False)  # Eq. 15 has none.
+        set_dropout(model.encoder, drop)
 
     def phases(self) -> list[Phase]:
         graph = [each for name, each in self.named_parameters() if not name.startswith("model.encoder.")]
-        groups = [group(self.model.encoder.parameters(), self.arguments.learning_rate or 0.0), group(graph, 1e-5)]
+        groups = [group(self.model.encoder.parameters(), self.settings.learning_rate), group(graph, 1e-5)]
         return [Phase("model", groups, decay=False, clip=None)]
 
     def batches(self, random: np.random.Generator) -> list[np.ndarray]:
-        return shuffled_batches(len(self.labels), self.arguments.batch_size or 1, random)
+        return shuffled_batches(len(self.labels), self.settings.batch_size, random)
 
     def tokens(self, rows: np.ndarray) -> int:
         return len(rows) * int(self.inputs.lengths[rows].max(0).sum())

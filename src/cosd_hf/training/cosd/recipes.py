@@ -1,51 +1,40 @@
 """The ways to train CoSD. docs/method.md gives the reasons."""
 
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ...models.configuration_stance import ZERO_SHOT_HYPOTHESES
-from ...models.encoders import load_encoder, token_states
-from ...models.inputs import Inputs
-from ...models.labels import STANCES
+from ...metrics.scores import headline
+from ...models.encoders import token_states
+from ...models.errors import StanceError
+from ...models.inputs import Query, TokenizedRows
 from ...models.modeling_cosd import CoSDForStanceDetection
-from ...models.modeling_stance import ZERO_SHOT_WEIGHT
+from ...models.scorers import Encoded
 from ...processes import on_main_process
-from ..arguments import RunArguments
+from ..arguments import RunArguments, Settings
 from ..calibration import fit_scale
-from ..coded import CodedData, labels_of, prepare, score_features
-from ..fine_tuning import (
-    FineTuning,
-    averaged_with_start,
-    epochs_for,
-    hypotheses_for_training,
-    start_label_nodes_from_nli,
-)
+from ..data import TrainingData, labels_of, prepare
+from ..fine_tuning import FineTuning, epochs_for, fit_new_head, unfrozen
+from ..frozen import RowEncoder
+from ..privacy import target_settings
+from ..start import Start
 from ..trainer import Trainer
 from .hybrid import train_graph, weigh_scores
 from .lda import FittedTopics, fit_topics
 from .objectives import PaperObjective
 
-ENCODERS = {
-    "default": None,
-    "accurate": "MoritzLaurer/deberta-v3-large-zeroshot-v2.0",
-    "paper": "google-bert/bert-base-uncased",
-}
-# With fewer training rows, one hypothesis can end below the zero-shot start, which takes two passes as well.
-ROWS_FOR_ONE_HYPOTHESIS = 400
-# With fewer, even two do. So training begins as the zero-shot model, and ends halfway back to it.
-ROWS_TO_LEAVE_THE_START = 64
+START, TRAINED = "the start", "trained"
 
 
 @dataclass(frozen=True, kw_only=True)
 class CoSDArguments(RunArguments):
     """
     Attributes:
-        recipe: `default`; `accurate` for a large encoder and two hypotheses; or `paper` for the method as printed.
-        num_topics: H, the topics for each target and stance.
+        recipe: A key of `RECIPES`.
+        num_topics: H, the topics for each target and class.
         num_hops: The hops of CPA.
     """
 
@@ -55,133 +44,154 @@ class CoSDArguments(RunArguments):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_choice("recipe", ENCODERS)
+        self.require_choice("recipe", RECIPES)
         self.require_at_least(num_topics=1, num_hops=0)
-
-    @property
-    def encoder_name(self) -> str:
-        return str(self.encoder or ENCODERS[self.recipe] or super().encoder_name)
+        if self.start is not None and RECIPES[self.recipe].encoder:
+            raise StanceError(f"--recipe {self.recipe} begins with a bare encoder. Leave out it or --from.")
 
 
 class Recipe:
-    """Builds the model with its topics. After `train`, `arguments` holds the settings that were used."""
+    """
+    Attributes:
+        logits: What each system gave for the validation rows, by name.
+        saved: The one of them that `train` returned.
+    """
 
-    pooling: str | None = None
+    encoder: ClassVar[str | None] = None  # Without one, training starts from a general model.
+    pooling: ClassVar[str | None] = None
+    hypotheses: ClassVar[tuple[str, ...] | None] = None
+    validation_share: ClassVar[float | None] = None
+    settings: Settings
 
-    def __init__(self, data: CodedData, arguments: CoSDArguments, trainer: Trainer) -> None:
+    def __init__(self, data: TrainingData, arguments: CoSDArguments, trainer: Trainer) -> None:
         self.data, self.arguments, self.trainer = data, arguments, trainer
-        encoder, tokenizer, pooling = load_encoder(arguments.encoder_name, self.pooling)
+        self.labels, self.held_labels = (labels_of(rows, trainer.device) for rows in (data.training, data.validation))
+        self.logits: dict[str, Tensor] = {}
+        self.saved = TRAINED
+        self.start = self.load_start()
         trainer.note("Fitting topics.")
         self.fitted: FittedTopics = on_main_process(
-            lambda: fit_topics(data.training, arguments.num_topics, arguments.seed)
+            lambda: fit_topics(data.training, len(data.labels), arguments.num_topics, arguments.seed)
         )
-        torch.manual_seed(arguments.seed)
-        self.shared: dict[str, Any] = {
-            "stances": data.stances,
-            "targets": data.targets,
-            "max_text_length": arguments.max_length,
-        }
-        both = arguments.recipe == "accurate" or len(data.training) < ROWS_FOR_ONE_HYPOTHESIS
-        self.near_start = pooling == "nli" and not arguments.hypotheses and len(data.training) < ROWS_TO_LEAVE_THE_START
-        self.model = CoSDForStanceDetection.wrap(
-            encoder,
-            tokenizer,
-            pooling,
-            recipe=arguments.recipe,
-            hypotheses=ZERO_SHOT_HYPOTHESES if self.near_start else hypotheses_for_training(arguments, pooling, both),
-            topic_targets=self.fitted.targets,
-            num_topics=arguments.num_topics,
-            num_hops=arguments.num_hops,
-            **self.shared,
-        ).to(trainer.device)
-        self.model.topics = self.fitted.topics
-        self.training, self.validation = prepare(self.model, data.training), prepare(self.model, data.validation)
-        self.labels = labels_of(data.training, trainer.device)
 
-    def train(self) -> tuple[CoSDForStanceDetection, dict[str, dict[str, Any]]]:
-        """The model to save, and the validation scores of each system by name."""
+    def train(self) -> CoSDForStanceDetection:
         raise NotImplementedError
 
-    def fill_in(self, **defaults: Any) -> None:
-        unset = {name: value for name, value in defaults.items() if getattr(self.arguments, name) is None}
-        self.arguments = replace(self.arguments, **unset)
+    def load_start(self) -> Start:
+        start = Start.load(self.arguments.start, self.arguments.encoder or self.encoder, self.pooling)
+        start.model.to(self.trainer.device)
+        return start
 
-    def validation_features(self, exact: bool = True) -> Tensor:
-        return self.trainer.map_rows(self.validation, self.model.encode, "validating", exact)
+    def new_model(self, **settings: Any) -> CoSDForStanceDetection:
+        torch.manual_seed(self.arguments.seed)
+        model = self.start.model_for(
+            self.data.labels,
+            self.arguments.hypotheses or self.hypotheses,
+            untrained=self.data.untrained,
+            max_text_length=self.arguments.max_length,
+            num_topics=self.arguments.num_topics,
+            num_hops=self.arguments.num_hops,
+            **target_settings(self.data.training, self.fitted.targets),
+            **settings,
+        )
+        if self.fitted.topics is not None:
+            model.add_scorer("topic").topics = self.fitted.topics
+        return model
 
-    def score(self, features: Tensor) -> dict[str, Any]:
-        return self.data.score(score_features(self.model, features, self.validation).logits)
+    def held_out(self, model: CoSDForStanceDetection, exact: bool = True) -> Encoded:
+        return self.trainer.encode(model, prepare(model, self.data.validation), "validating", exact)
 
-    def validate(self) -> float:
-        return self.score(self.validation_features(exact=False))["micro_f_avg"]
+    def validate(self, model: CoSDForStanceDetection) -> float:
+        return headline(self.data.score(logits_of(model, self.held_out(model, exact=False))))
 
 
 class PaperRecipe(Recipe):
+    encoder = "google-bert/bert-base-uncased"
     pooling = "target_attention"
+    validation_share = 1 / 6
 
-    def train(self) -> tuple[CoSDForStanceDetection, dict[str, dict[str, Any]]]:
-        self.fill_in(epochs=4, batch_size=32, learning_rate=1e-4)
-        words = Inputs(self.model.config, self.model.tokenizer, STANCES, STANCES)
-        self.model.label_nodes.weight.data.copy_(self.trainer.map_rows(words, self._first_token, "labels"))  # Eq. 4
-        text_nodes = self.trainer.map_rows(self.training, self._first_token, "text nodes", exact=False)
+    def train(self) -> CoSDForStanceDetection:
+        model = self.new_model(joint_topics=False)
+        model.score_weights[1] = 1  # Eq. 19
+        self.settings = self.arguments.settings(epochs=4, batch_size=32, learning_rate=1e-4)
+        rows, words = prepare(model, self.data.training), model.prepare([Query(n, n) for n in self.data.labels])
+        model.scorers["semantic"].classifier.weight.data.copy_(self._first_tokens(model, words, "labels"))  # Eq. 4
+        text_nodes = self._first_tokens(model, rows, "text nodes")
         self.trainer.fit(
-            PaperObjective(self.model, self.training, text_nodes, self.labels, self.arguments, self.validate)
+            PaperObjective(
+                model, rows, text_nodes, self.labels, self.settings, self.arguments.dropout, lambda: self.validate(model)
+            )
         )
-        return self.model, {"trained": self.score(self.validation_features())}
+        self.logits[TRAINED] = logits_of(model, self.held_out(model))
+        return model
 
-    def _first_token(self, **batch: Tensor) -> Tensor:
-        tokens = {name: values for name, values in batch.items() if name not in self.training.extras}
-        return token_states(self.model.encoder, tokens, 0)[0][:, 0]
+    def _first_tokens(self, model: CoSDForStanceDetection, inputs: TokenizedRows, label: str) -> Tensor:
+        def first_token(rows: np.ndarray) -> Tensor:
+            tokens = {name: each for name, each in inputs.batch(rows, model.device).items() if name not in inputs.extras}
+            return token_states(model.encoder, tokens, 0)[0][:, 0]
+
+        return self.trainer.map_rows(inputs, first_token, label, exact=False)
 
 
 class DefaultRecipe(Recipe):
-    """Also the `accurate` one, which differs only in its encoder and hypotheses."""
-
-    def train(self) -> tuple[CoSDForStanceDetection, dict[str, dict[str, Any]]]:
-        model, scores = self.model, {}
-        self.fill_in(batch_size=16, learning_rate=4e-5 * 768 / max(model.config.encoder_config.hidden_size, 256))
-        self.fill_in(epochs=epochs_for(len(self.labels), self.arguments.batch_size or 1))
-        start_logits = None
-        if model.nli_head is not None:
-            start_logits = self._zero_shot_logits()
-            scores["zero-shot start"] = self.data.score(start_logits)
-            start_label_nodes_from_nli(model)
-        self._fine_tune()
-        features = self.validation_features()
-        scores["semantic score alone"] = self.score(features)
+    def train(self) -> CoSDForStanceDetection:
+        if self.start.predicts(self.data.labels):
+            start = self._as_it_is(self.start)
+            self.logits[START] = logits_of(start, self.held_out(start))
+        model = self.new_model()
+        encode = self._fine_tune(model)
+        held = self.held_out(model)
+        self.logits["semantic score alone"] = logits_of(model, held)
         if self.fitted.targets:
-            self._train_graph()
-        weigh_scores(model, features, self.validation.extras, labels_of(self.data.validation, features.device))
-        scores["trained"] = self.score(features)
-        if start_logits is not None and scores["trained"]["micro_f_avg"] < scores["zero-shot start"]["micro_f_avg"]:
-            return self._start_model(start_logits), scores
-        return model, scores
-
-    def _fine_tune(self) -> None:
-        validate = (lambda: None) if self.near_start else self.validate  # So few rows cannot choose an epoch.
-        tuning = FineTuning(self.model, self.training, self.labels, self.arguments, validate, frozen_share=1 / 3)
-        with averaged_with_start(self.model) if self.near_start else nullcontext():
-            self.trainer.fit(tuning)
-
-    def _zero_shot_logits(self) -> Tensor:
-        model = self.model
-        config = type(model.config)(hypotheses=ZERO_SHOT_HYPOTHESES, max_text_length=model.config.max_text_length)
-        held = self.data.validation
-        inputs = Inputs(config, model.tokenizer, [each.text for each in held], [each.target for each in held])
-        return model.restrict(
-            self.trainer.map_rows(inputs, lambda **b: model.zero_shot_score(model.encode(**b)), "zero-shot")
-        )
-
-    def _start_model(self, logits: Tensor) -> CoSDForStanceDetection:
-        start = CoSDForStanceDetection.from_encoder(
-            self.arguments.encoder_name, recipe="zero-shot", hypotheses=ZERO_SHOT_HYPOTHESES, **self.shared
-        )
-        labels = labels_of(self.data.validation, logits.device)
-        start.score_weights[0, 0] *= fit_scale(ZERO_SHOT_WEIGHT * logits, labels, self.data.stances)
+            self._train_graph(model, encode)
+        weigh_scores(model, held, self.held_labels)
+        self.logits[TRAINED] = logits_of(model, held)
+        scores = {name: headline(self.data.score(logits)) for name, logits in self.logits.items()}
+        if scores[TRAINED] >= scores.get(START, 0):
+            return model
+        self.saved, start = START, self._as_it_is(self.load_start())
+        start.score_weights *= fit_scale(self.logits[START], self.held_labels, start.config.trained_ids)
         return start
 
-    def _train_graph(self) -> None:
-        model, rows = self.model, (self.training.extras["target_ids"] >= 0).nonzero()[:, 0]
+    def _as_it_is(self, start: Start) -> CoSDForStanceDetection:
+        """The start, answering with this run's classes."""
+        config, labels = start.model.config, self.data.labels
+        config.set_order(labels.names)
+        config.update({"ordinal": labels.ordinal, "untrained": self.data.untrained})
+        config.update({"max_text_length": min(self.arguments.max_length, config.max_text_length)})
+        config.only_target = target_settings(self.data.training, None)["only_target"]
+        return start.model
+
+    def _fine_tune(self, model: CoSDForStanceDetection) -> RowEncoder:
+        """A model that knows stance gets a small adapter and keeps its last epoch; any other learns whole."""
+        config, adapter = model.config.encoder_config, self.start.knows_stance
+        rate = 4e-4 if adapter else 4e-5 * 768 / max(config.hidden_size, 256)
+        epochs = epochs_for(len(self.labels), self.arguments.batch_size or 16)
+        self.settings = self.arguments.settings(epochs=epochs, batch_size=16, learning_rate=rate)
+        depth = int(config.num_hidden_layers * (0.45 if adapter else 1 / 3))
+        encode = RowEncoder(model, prepare(model, self.data.training), depth, self.trainer)
+        if adapter and START not in self.logits:
+            fit_new_head(encode, self.labels, self.trainer)
+        with unfrozen(encode, self.trainer, adapter):
+            validate = (lambda: None) if adapter else (lambda: self.validate(model))
+            self.trainer.fit(FineTuning(encode, self.labels, self.settings, 1 if adapter else 10, validate))
+        return encode
+
+    def _train_graph(self, model: CoSDForStanceDetection, encode: RowEncoder) -> None:
+        rows = (encode.inputs.extras["target_ids"] >= 0).nonzero()[:, 0]
+        features = self.trainer.map_rows(encode.inputs, encode, "text nodes", exact=False, among=rows.numpy())
         examples = [self.data.training[row] for row in rows.tolist()]
-        features = self.trainer.map_rows(prepare(model, examples), model.encode, "text nodes", exact=False)
         train_graph(model, examples, features, self.fitted.held_out_shares[rows], self.trainer)
+
+
+class AccurateRecipe(DefaultRecipe):
+    encoder = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
+    hypotheses = ("I support {target}.", "I oppose {target}.")
+
+
+RECIPES: dict[str, type[Recipe]] = {"default": DefaultRecipe, "accurate": AccurateRecipe, "paper": PaperRecipe}
+
+
+@torch.no_grad()
+def logits_of(model: CoSDForStanceDetection, encoded: Encoded) -> Tensor:
+    return model.score(encoded).logits

@@ -14,7 +14,7 @@ METHODS = {  # name -> (alignment, views)
     "d-dann-obj": ("dann", VIEWS[3]),
 }
 ADDITIONS = {
-    "anchor": "stay near the zero-shot start, as far as the source shows it to be good",
+    "anchor": "stay near the start, as far as the source shows it to be good",
     "centring": "centre each target's features on their own mean",
     "balance": "weigh the source's classes equally, and nudge the destination's shares towards balance",
     "self_training": "fit a score to the model's own labels for the destination",
@@ -33,8 +33,6 @@ class DANArguments(RunArguments):
     """
 
     method: str = "default"
-    batch_size: int | None = 64
-    learning_rate: float | None = 3e-4
     anchor: bool | None = None
     centring: bool | None = None
     balance: bool | None = None

@@ -8,15 +8,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, dropout
 
+from ...models.modeling_stance import StanceModel
+from ..arguments import Settings
 from ..objective import Objective, Phase, group, shuffled_batches
 from .alignment import ALIGNMENTS
 from .arguments import METHODS, DANArguments
 
 _DRAWS = 2**24
-_STEPS = 180
+_STEPS, _BATCH_SIZE = 180, 64
 
 
-class MinMax(Objective):
+def settings_for(arguments: DANArguments, rows: int) -> Settings:
+    epochs = max(round(_STEPS / math.ceil(rows / (arguments.batch_size or _BATCH_SIZE))), 5)
+    return arguments.settings(epochs=epochs, batch_size=_BATCH_SIZE, learning_rate=3e-4)
+
+
+class DANObjective(Objective):
     """Holds the examiners and the subjectivity and objectivity classifiers, none of which is shipped.
 
     A batch's row is a source row, a destination row, and a random number for the gradient penalty. The last
@@ -28,7 +35,7 @@ class MinMax(Objective):
 
     def __init__(
         self,
-        model: Any,
+        model: StanceModel,
         source: Tensor,
         labels: Tensor,
         subjective: Tensor,
@@ -37,20 +44,19 @@ class MinMax(Objective):
     ) -> None:
         """`source` and `destination` are standardised features; `subjective` holds the source's silver labels."""
         super().__init__()
-        self.head, self.restrict, size = model.head, model.restrict, model.config.view_size
+        self.head, self.mask_untrained, size = model.scorers["views"], model.mask_untrained, model.config.view_size
         self.source, self.labels, self.destination = source, labels, destination
-        self.arguments = arguments
-        self.epochs = arguments.epochs or max(round(_STEPS / math.ceil(len(source) / (arguments.batch_size or 1))), 5)
+        self.arguments, self.settings = arguments, settings_for(arguments, len(source))
+        self.epochs = self.settings.epochs
         self.kind = ALIGNMENTS[METHODS[arguments.method][0]]
         self.alignments: Any = nn.ModuleDict({view: self.kind(size) for view in self.head.views})
         self.tasks = {"subjective": (arguments.alpha, subjective), "objective": (arguments.beta, 1 - subjective)}
         self.classifiers = nn.ModuleDict({view: nn.Linear(size, 1) for view in self.head.views if view in self.tasks})
         rarity = 1 / labels.bincount()[labels] if arguments.balance else torch.ones_like(subjective)
         self.row_weights = rarity / rarity.mean()
-        self.head.self_training.requires_grad_(False)
 
     def phases(self) -> list[Phase]:
-        rate = self.arguments.learning_rate or 0.0
+        rate = self.settings.learning_rate
         least = Phase("min", [group([*self.head.parameters(), *self.classifiers.parameters()], rate, 0.1)])
         most = Phase("max", [group(self.alignments.parameters(), 3 * rate)], self.kind.examiner_steps, False, None)
         return [most, least] if most.repeats else [least]
@@ -59,7 +65,7 @@ class MinMax(Objective):
         rows = len(self.source)
         partners = np.resize(random.permutation(len(self.destination)), rows)
         table = np.stack([np.arange(rows), partners, random.integers(_DRAWS, size=rows)], axis=1)
-        return [table[batch] for batch in shuffled_batches(rows, self.arguments.batch_size or 1, random)]
+        return [table[batch] for batch in shuffled_batches(rows, self.settings.batch_size, random)]
 
     def forward(self, rows: np.ndarray, batch: np.ndarray, phase: str) -> Tensor:
         with torch.autocast(self.source.device.type, enabled=False):
@@ -78,7 +84,7 @@ class MinMax(Objective):
     def _min_loss(self, rows: np.ndarray, batch: np.ndarray) -> Tensor:
         own, rate = rows[:, 0], self.arguments.dropout
         views = self.head.view_features(dropout(self.source[own], 0.2 if rate is None else rate))
-        logits = self.restrict(self.head.stance(self.head.fuse(views)[0]))
+        logits = self.mask_untrained(self.head.stance(self.head.fuse(views)[0]))
         loss = (cross_entropy(logits, self.labels[own], reduction="none") * self.row_weights[own]).mean()
         for view, classifier in self.classifiers.items():
             weight, silver = self.tasks[view]

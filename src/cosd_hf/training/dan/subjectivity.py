@@ -26,7 +26,7 @@ def read_corpus(paths: Sequence[str | Path] | None, target: str, seed: int) -> l
     elif isinstance(paths, str | Path) or len(paths) != 2:
         raise StanceError("--subjectivity takes two files: subjective sentences, then objective ones, one a line.")
     else:
-        kinds = [_sentences(Path(path), seed) for path in paths]
+        kinds = [_sentences(Path(path).expanduser(), seed) for path in paths]
     return [Example(text, target, label) for label, texts in zip((1, 0), kinds, strict=True) for text in texts]
 
 
@@ -39,7 +39,7 @@ def _sentences(path: Path, seed: int) -> list[str]:
 
 def silver_labels(corpus: Sequence[Example], corpus_features: Tensor, features: Tensor) -> Tensor:
     """1 for the more subjective half of the rows. A corpus's own threshold would not carry over to another genre."""
-    known, asked = (scale(each.flatten(1).double().cpu().numpy()) for each in (corpus_features, features))
+    known, asked = (scale(each.flatten(1).cpu().double().numpy()) for each in (corpus_features, features))
     classifier = LogisticRegression(C=0.01, max_iter=1000).fit(known, [each.label for each in corpus])
     scores = torch.from_numpy(classifier.decision_function(asked))
     return (scores > scores.median()).float().to(features.device)

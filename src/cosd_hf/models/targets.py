@@ -1,0 +1,49 @@
+"""The targets that a model knows, and what a checkpoint may say of them."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from .labels import target_key
+from .words import piece_spans, points_at_someone
+
+_MOST_WORDS, _MOST_CHARACTERS = 4, 50
+_SENTENCE = re.compile(
+    r"[!?:;\"“”(。！？，]|\w\w\.(?:\s|$)|\d{5}|\d[ -]\d|\d\w?\s+\w+\s+\w"  # Punctuation; a phone or house number.
+    r"|\b(?:i|he|she|we|they|my|is|are|was|were|has|have|had|got|does|did|should|must|says|said|lives)\b"
+)
+
+
+def is_name(target: str) -> bool:
+    """A column of claims can hold whole posts. Only what is plainly a short name may be saved."""
+    short = len(target) <= _MOST_CHARACTERS and len(piece_spans(target)) <= _MOST_WORDS
+    return short and not points_at_someone(target) and not _SENTENCE.search(target_key(target))
+
+
+def stored_name(target: str) -> str:
+    return " ".join(target.split()) if is_name(target) else _digest(target_key(target))
+
+
+def _digest(key: str) -> str:
+    return "sha256:" + hashlib.sha256(key.encode("utf-8", "replace")).hexdigest()
+
+
+class KnownTargets:
+    """Looks targets up regardless of case and spacing."""
+
+    def __init__(self, names: Sequence[str], fitted: Sequence[str] | None) -> None:
+        self._spellings = {target_key(name): name for name in names}
+        self._ids = {target_key(name): index for index, name in enumerate(fitted or ())}
+        self._is_general = fitted is None
+
+    def id_of(self, target: str) -> int:
+        """Its place among the targets that have weights of their own, or -1."""
+        key = target_key(target)
+        return self._ids[key] if key in self._ids else self._ids.get(_digest(key), -1)
+
+    def is_unseen(self, target: str) -> bool:
+        return not self._is_general and self.id_of(target) < 0
+
+    def spelling(self, target: str) -> str:
+        """As in training, if it was there."""
+        return self._spellings.get(target_key(target), target)

@@ -1,0 +1,86 @@
+"""The coded rows of a run, read and divided before any model is loaded."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..data.columns import ReadOptions
+from ..data.examples import Example, read_coded
+from ..data.splits import split_off, validation_size
+from ..metrics.baselines import rows_by_target, score_labels
+from ..models.errors import StanceError
+from ..models.inputs import Query, TokenizedRows, check_target_fits
+from ..models.labels import LabelSet, target_key
+from ..models.modeling_stance import StanceModel
+from ..models.words import post_key
+
+logger = logging.getLogger(__name__)
+MAX_TARGETS = 100_000
+
+
+@dataclass
+class TrainingData:
+    training: list[Example]
+    validation: list[Example]
+    labels: LabelSet
+    hashes: list[str]
+
+    @classmethod
+    def read(
+        cls, data: Any, validation: Any, how: ReadOptions, seed: int, share: float | None = None
+    ) -> "TrainingData":
+        """Honours a split column. Without validation rows, holds out `share` of the rest, or a fitting number."""
+        examples, hashes = read_coded(data, how)
+        training = [each for each in examples if each.split in (None, "train")]
+        held = [each for each in examples if each.split == "validation"]
+        if not training:
+            raise StanceError("The split column marks no row as train, and only such rows are trained on.")
+        if len(present := {each.label for each in training}) < 2:
+            name = how.label_set.names[present.pop()]
+            raise StanceError(f"Every training row is {name!r}. Training needs two stances or more.")
+        if len(rows_by_target(training)) > MAX_TARGETS:
+            raise StanceError(f"There are over {MAX_TARGETS:,} targets. Is --target-column the right column?")
+        if validation is not None:
+            given, more_hashes = read_coded(validation, how)
+            held, hashes = [each for each in given if each.split in (None, "validation")], hashes + more_hashes
+            if not held:
+                raise StanceError("The split column of the validation data marks no row as validation.")
+        if held:
+            return cls(training, _not_among(training, held), how.label_set, hashes)
+        size = max(round(share * len(training)), 1) if share else validation_size(len(training))
+        training, held = split_off(training, size, seed)
+        if not held:
+            raise StanceError("There are too few different posts to hold one out. Code more, or pass --validation.")
+        return cls(training, held, how.label_set, hashes)
+
+    @property
+    def untrained(self) -> list[str]:
+        present = {each.label for each in self.training}
+        return [name for index, name in enumerate(self.labels) if index not in present]
+
+    def score(self, logits: Tensor) -> dict[str, Any]:
+        return score_labels(logits.argmax(1).tolist(), self.validation, self.labels)
+
+
+def _not_among(training: list[Example], validation: list[Example]) -> list[Example]:
+    trained = {(post_key(each.text), target_key(each.target)) for each in training}
+    fresh = [each for each in validation if (post_key(each.text), target_key(each.target)) not in trained]
+    if not fresh:
+        raise StanceError("Every validation row is also a training row. Give other rows, or none to have some held out.")
+    if len(fresh) < len(validation):
+        logger.info(f"Left out {len(validation) - len(fresh):,} validation rows that are also training rows.")
+    return fresh
+
+
+def prepare(model: StanceModel, examples: Sequence[Example]) -> TokenizedRows:
+    for target in {each.target for each in examples}:
+        check_target_fits(model.config, model.tokenizer, target)
+    return model.prepare([Query(each.text, each.target) for each in examples])
+
+
+def labels_of(examples: Sequence[Example], device: torch.device) -> Tensor:
+    return torch.tensor([each.label for each in examples], device=device)
