@@ -34,6 +34,8 @@ def add_examples(parser: ArgumentParser, use: str) -> None:
 
 def add_grouping(parser: ArgumentParser) -> None:
     parser.add_argument("predictions", metavar="PREDICTIONS", help="what `cosd predict` wrote")
+    parser.add_argument("--prediction-column", metavar="NAME", help="default: predicted_stance")
+    parser.add_argument("--model", help="the model that predicted, which knows its training files by their hashes")
     parser.add_argument("--by", action="append", metavar="COLUMN", help="a column of groups; repeatable")
     parser.add_argument("--date-column", metavar="COLUMN")
     parser.add_argument("--period", choices=PERIODS, help="default: month")
@@ -41,11 +43,15 @@ def add_grouping(parser: ArgumentParser) -> None:
 
 
 def add_layout(parser: ArgumentParser, target_help: str = "one target for every row") -> None:
-    group = parser.add_argument_group("reading tables (the usual names and spellings need no flag)")
+    group = parser.add_argument_group("reading tables (the usual names need no flag; reach nested JSON like data.text)")
     group.add_argument("--target", help=target_help)
     for role in ("text", "target", "label", "split"):
         group.add_argument(f"--{role}-column", metavar="NAME")
     group.add_argument("--labels", metavar="MAP", help="what the labels mean, as in 0=against,1=favor,2=none")
+    group.add_argument(
+        "--classes", metavar="A,B,...", help="2 to 10 classes of your own, instead of favor,against,none"
+    )
+    group.add_argument("--ordinal", action="store_true", help="the classes are the steps of a scale, in order")
     group.add_argument("--encoding", help="such as utf-8 or cp1252")
     group.add_argument("--delimiter", help="one character, or tab")
     group.add_argument("--sheet", help="the sheet of a workbook")

@@ -18,8 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_layout(parser)
 
 
-def run(**options: Any) -> None:
+def run(output: str = "-", **options: Any) -> None:
     from ..labeling.predict import predict
 
-    statuses = predict(**options)
+    statuses = predict(output=output, **options)
     logger.info(f"{sum(statuses.values()):,} rows: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items()))

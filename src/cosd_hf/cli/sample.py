@@ -13,7 +13,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_grouping(parser)
     parser.add_argument("--size", type=int, metavar="N", help="default: 300")
     parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
-    parser.add_argument("--output", help="a .csv, .tsv, .jsonl, .parquet or .xlsx file (default: CSV on stdout)")
+    parser.add_argument(
+        "--output", help="a .xlsx file for Excel, or .csv, .tsv, .jsonl or .parquet (default: CSV on stdout)"
+    )
     add_examples(parser, "whose rows are not drawn")
     add_overwrite(parser)
     add_layout(parser)

@@ -1,4 +1,4 @@
-"""Shares of favor, against and none by target, group and period."""
+"""Each class's share by target, group and period."""
 
 import json
 from argparse import ArgumentParser

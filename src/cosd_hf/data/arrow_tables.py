@@ -14,13 +14,11 @@ _BATCH = 4096
 def read_parquet(name: str, path: Path) -> Table:
     import pyarrow.parquet as pq
 
-    schema = pq.read_schema(path)
-
     def batches() -> Iterator[Any]:
         with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             yield from file.iter_batches(_BATCH)
 
-    return _from_batches(name, schema, batches)
+    return _from_batches(name, pq.read_schema(path), batches)
 
 
 def read_dataset(name: str, dataset: Any) -> Table:
@@ -44,20 +42,18 @@ def read_dataset(name: str, dataset: Any) -> Table:
 
 
 def load_folder_or_hub(name: str) -> Table:
-    """A `save_to_disk` folder, a folder of data files, or `org/dataset[:config]` on the Hub."""
+    """A `save_to_disk` folder, or `org/dataset[:config]` on the Hub."""
     import datasets
 
+    saved = any((Path(name) / file).exists() for file in ("dataset_dict.json", "state.json"))
+    if Path(name).is_dir() and not saved:
+        raise StanceError(f"{name} is a folder, but neither a saved dataset nor TweetEval. Name a file in it.")
     try:
-        if any((Path(name) / file).exists() for file in ("dataset_dict.json", "state.json")):
-            return read_dataset(name, datasets.load_from_disk(name))
-        if Path(name).is_dir():
-            raise StanceError(f"{name} is a folder, but neither a saved dataset nor TweetEval. Name a file in it.")
-        return read_dataset(name, datasets.load_dataset(*name.split(":", 1)))
-    except StanceError:
-        raise
+        dataset = datasets.load_from_disk(name) if saved else datasets.load_dataset(*name.split(":", 1))
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
         raise StanceError(f"{name} is no file, and no dataset that can be loaded ({reason}). Check the name.") from None
+    return read_dataset(name, dataset)
 
 
 def _from_batches(name: str, schema: Any, batches: Callable[[], Iterable[Any]]) -> Table:

@@ -1,72 +1,76 @@
-"""Which column is which, and what a label means."""
+"""Which column is which."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypedDict
 
 from ..models.errors import StanceError, shown
-from ..models.labels import STANCE_IDS
+from ..models.labels import LabelSet
+from .paths import Column, columns_at_path, joined_text, nested_columns, own_columns, path_advice
+from .table import MISSING, Table, cell_text
 
-logger = logging.getLogger(__name__)
+_TEXT = "text tweet post sentence comment argument body content message fulltext tweettext posttext commenttext"
 # For each role, tiers of names. An earlier tier wins; two columns in one tier are ambiguous.
-_NAMES = {
-    "text": ["text tweet post sentence comment argument body content message fulltext tweettext posttext commenttext"],
+NAMES = {
+    "text": [_TEXT, "texts tweets posts sentences comments"],
     "target": ["target target1 stancetarget textpair", "topic claim motion"],
     "label": ["stance stance1 stancelabel", "label labels annotation gold goldlabel"],
     "split": ["split set"],
 }
-_NAMES["text"].append("texts tweets posts sentences comments")
-_SPELLINGS = {
-    "favor": "favor favour favors favours infavor infavour pro for support supports supporting agree argumentfor",
-    "against": "against con contra anti oppose opposes opposed opposing disagree undermine argumentagainst",
-    "none": "none neutral neither nostance noargument unrelated",
-}
-SPELLINGS: dict[str, int | None] = {
-    spelling: STANCE_IDS[stance] for stance, spellings in _SPELLINGS.items() for spelling in spellings.split()
-} | {"": None, "uncoded": None}
 HEADER_ROWS = 50  # Title rows may push the header down this far.
+_NO_WORDS = re.compile(r"""[\d\s.,:/%+-]+([eE][-+]?\d+)?|(?i:true|false)|[\[{]\s*["'{].*[\]}]""", re.DOTALL)
+Classes = str | Sequence[Any] | LabelSet | None
+LabelMap = str | Mapping[Any, Any] | None
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The `ReadOptions` that are seldom needed."""
+
+    split_column: str | None
+    ordinal: bool
+    encoding: str | None
+    delimiter: str | None
+    sheet: str | None
+    escape: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to read a table, where its own names and contents do not settle it.
-
-    Attributes:
-        target: One target for every row.
-        labels: What the file's labels mean: `"0=against,1=favor,2=none"`, or the same as a dict.
-        split_column: The empty string ignores a column that is named like one.
-        escape: Whether CSV cells that look like formulas carry an apostrophe.
-        shared: The column flags may be meant for another file of the command, so the usual names still count.
-    """
+    """How to read a table, where its own names and contents do not settle it."""
 
     text_column: str | None = None
     target_column: str | None = None
     label_column: str | None = None
-    split_column: str | None = None
-    target: str | None = None
-    labels: str | Mapping[Any, str] | None = None
+    split_column: str | None = None  # The empty string ignores a column that is named like one.
+    target: str | None = None  # One target for every row.
+    labels: LabelMap = None  # What the file's labels mean: "0=against,1=favor,2=none", or the same as a dict.
+    classes: Classes = None
+    ordinal: bool = False
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
-    escape: bool = True
-    shared: bool = False
+    escape: bool = True  # CSV cells that look like formulas carry an apostrophe.
+    shared: bool = False  # The column flags may be meant for another file, so the usual names still count.
 
     def __post_init__(self) -> None:
-        label_meanings(self.labels)
-        if self.target is not None and not self.target.strip():
-            raise StanceError("--target is empty. Say what the stance is about, as in --target 'wind power'.")
+        if self.target is not None and not (isinstance(self.target, str) and self.target.strip()):
+            raise StanceError(f"--target is {shown(self.target)}. Name one target, as in --target 'wind power'.")
 
-    def tiers(self, role: str) -> list[list[str]]:
-        given = getattr(self, f"{role}_column")
-        usual = [tier.split() for tier in _NAMES[role]]
-        return usual if given is None else [[plain(given)], *(usual if self.shared else [])]
+    @property
+    def label_set(self) -> LabelSet:
+        return LabelSet.of(self.classes, self.ordinal)
+
+    def names_for(self, role: str) -> list[str]:
+        """The usual names, in tiers, unless the user's own name replaces them."""
+        return NAMES[role] if self.shared or getattr(self, f"{role}_column") is None else []
 
     def roles_in(self, cells: Sequence[Any]) -> int:
         names = {plain(cell) for cell in cells} - {""}
-        return sum(any(names.intersection(tier) for tier in self.tiers(role)) for role in _NAMES)
+        known = (" ".join([plain(getattr(self, f"{role}_column") or ""), *self.names_for(role)]) for role in NAMES)
+        return sum(not names.isdisjoint(each.split()) for each in known)
 
 
 def plain(name: Any) -> str:
@@ -75,52 +79,51 @@ def plain(name: Any) -> str:
 
 
 def find_header(rows: Sequence[Sequence[Any]], layout: ReadOptions) -> int:
-    """The row that names the most columns we know. Title rows are narrower than it; data rows are not."""
+    """The first row that names a column we know and is wider than the titles above it, as no data row is."""
     widths = [sum(bool(str(cell).strip()) for cell in row) for row in rows]
-    known = [(layout.roles_in(row), min(width, 2), -i) for i, (row, width) in enumerate(zip(rows, widths, strict=True))]
-    for roles, _, index in sorted(known, reverse=True):
-        if roles > 1 or (roles and max(widths[:-index], default=0) < widths[-index]):
-            return -index
-    return next(index for index, width in enumerate(widths) if width >= min(max(widths), 2))
+    known: list[int] = []
+    for index, row in enumerate(rows):
+        wider, roles = widths[index] > max(widths[:index], default=0), layout.roles_in(row)
+        prose = known and any(str(cell)[:1] == " " for cell in row)  # "Like, comment, share" under the header "text".
+        if (roles > 1 and (wider or not widths[index - 1])) or (roles and wider and not prose):
+            known.append(index)
+    wide = [index for index, width in enumerate(widths) if width >= min(max(widths), 2)]
+    return ([index for index in known if index in wide] or known or wide)[0]
 
 
-def find_column(place: str, columns: Sequence[str], role: str, layout: ReadOptions, needed: bool = True) -> int | None:
-    given = getattr(layout, f"{role}_column")
-    if given == "":
-        return None
-    if given is not None and columns.count(given) == 1:
-        return columns.index(given)
-    for tier in layout.tiers(role):
-        found = [index for index, name in enumerate(columns) if plain(name) in tier]
-        if len(found) > 1:
-            names = " and ".join(repr(columns[index]) for index in found)
-            raise StanceError(f"{place}: both {names} could be the {role}. Choose one with --{role}-column.")
-        if found:
-            if given is not None and plain(given) not in tier:
-                logger.info(f"{place} has no column {given!r}, so its {role} is taken from {columns[found[0]]!r}.")
-            return found[0]
-    if (given is None or layout.shared) and not needed:
-        return None
-    remedy = f"Name it with --{role}-column" + (", or give all rows one with --target" if role == "target" else "")
-    raise missing_column(place, columns, f"{role} column" if given is None else f"column {given!r}", remedy)
+def columns_named(table: Table, name: str) -> list[Column]:
+    """By the exact name, else by a dotted path, else regardless of case and punctuation."""
+    exact = [each for each in own_columns(table) if each.name == name] or columns_at_path(table, name)
+    return exact or [each for each in own_columns(table) if plain(each.name) == plain(name)]
 
 
-def missing_column(place: str, columns: Sequence[str], wanted: str, remedy: str) -> StanceError:
-    found = ", ".join(f"{shown(name)}" for name in columns[:20])
-    return StanceError(f"{place}: no {wanted} among {found}. {remedy}.")
+def find_column(table: Table, role: str, layout: ReadOptions, needed: bool = True) -> Column | None:
+    given, fits = getattr(layout, f"{role}_column"), partial(_fits, table, role)
+    named = columns_named(table, given) if given else []
+    found = list(filter(fits, named))
+    for tier in [] if named or given == "" else [set(names.split()) for names in layout.names_for(role)]:
+        alike = [each for each in own_columns(table) if plain(each.name) in tier]
+        # Of a path, every part must be a usual name: `tweet.full_text`, but not `quote.text`.
+        alike += [each for each in nested_columns(table) if {*map(plain, each.name.split("."))} <= tier]
+        named, found = named + alike, found or list(filter(fits, alike))
+    if len(found) > 1:
+        names = " and ".join(repr(each.name) for each in found)
+        raise StanceError(f"{table.name}: both {names} could be the {role}. Choose one with --{role}-column.")
+    if found or not (needed or (given and not layout.shared)):
+        return found[0] if found else None
+    remedy = f"Name it with --{role}-column" + (", or give all rows one with --target." if role == "target" else ".")
+    remedy += f" {named[0].name!r} holds numbers, objects or lists, not {role}s." if named else ""
+    wanted = f"{role} column" if named or not given else f"column {given!r}"
+    raise missing_column(table, wanted, remedy + path_advice(table, fits))
 
 
-def label_key(value: Any) -> str:
-    text = unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
-    return str(int(float(text))) if re.fullmatch(r"[-+]?\d{1,9}(\.0*)?", text) else plain(text) or text
+def _fits(table: Table, role: str, column: Column) -> bool:
+    values = [value for _, cells in table.top if cell_text(value := column.of(cells)).strip() not in MISSING]
+    if role not in ("text", "target"):
+        return not any(isinstance(value, Mapping) for value in values)
+    texts = [value if isinstance(value, str) else joined_text(value) for value in values]
+    return 2 * sum(bool(text and not _NO_WORDS.fullmatch(text)) for text in texts) >= len(values)
 
 
-def label_meanings(labels: str | Mapping[Any, str] | None) -> dict[str, int | None]:
-    """Every known spelling and the user's own, by `label_key`. `None` stands for a row that is not coded."""
-    pairs = [each.rpartition("=")[::2] for each in labels.split(",")] if isinstance(labels, str) else None
-    meanings = dict(SPELLINGS)
-    for value, stance in pairs or dict(labels or {}).items():  # type: ignore[arg-type]
-        if not str(value).strip() or not plain(stance) or plain(stance) not in SPELLINGS:
-            raise StanceError(f"--labels: cannot read '{value}={stance}'. Write it like 0=against,1=favor,2=none.")
-        meanings[label_key(value)] = SPELLINGS[plain(stance)]
-    return meanings
+def missing_column(table: Table, wanted: str, remedy: str) -> StanceError:
+    return StanceError(f"{table.name}: no {wanted} among {', '.join(map(shown, table.columns[:20]))}. {remedy}")

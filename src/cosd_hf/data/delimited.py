@@ -13,6 +13,7 @@ from .table import Record, Table, Unreadable
 from .text_files import MAX_ROW_CHARACTERS, UNDECODED, TextFile
 
 _DELIMITERS = ",;\t|"
+_ROW_NAME = re.compile(r'"\d+".*["\w]\s*\Z', re.DOTALL)
 
 
 def read_delimited(file: TextFile, layout: ReadOptions) -> Table:
@@ -21,27 +22,42 @@ def read_delimited(file: TextFile, layout: ReadOptions) -> Table:
     if delimiter is not None and len(delimiter) != 1:
         raise StanceError(f"--delimiter: {delimiter!r} is not one character. Try ',', ';' or tab.")
     top = list(islice(file.lines(), HEADER_ROWS))
-    start = find_header([re.split(f"[{re.escape(delimiter or _DELIMITERS)}]", line) for line in top], layout)
-    header = top[start].rstrip("\r\n")
-    # The header alone shows the dialect: posts are full of commas, semicolons and quotes.
-    if delimiter is None and set(header) & set(_DELIMITERS):
-        delimiter = csv.Sniffer().sniff(header.replace('"', "").replace("'", ""), _DELIMITERS).delimiter
+    start = find_header([re.split(f'[{re.escape(delimiter or _DELIMITERS)}]|" "', line) for line in top], layout)
+    delimiter, header = delimiter or _delimiter(top[start:], layout), top[start].rstrip("\r\n")
     spaced = delimiter is not None and header.count(delimiter + " ") == header.count(delimiter) > 0
     reader = csv.reader(top[start:], delimiter=delimiter or ",", skipinitialspace=spaced)
-    columns = [unescape(name) if layout.escape else name for name in next(reader)]
-    skipped, width = start + reader.line_num, len(columns)
+    columns = next(reader) if delimiter or header[0] == '"' else [header]
+    skipped = start + max(reader.line_num, 1)
+
+    def split(width: int) -> Iterator[tuple[int, str, list[str]]]:
+        return _split(islice(file.lines(), skipped, None), delimiter, spaced, width)
+
+    first = list(islice(split(len(columns) + 1), HEADER_ROWS))
+    if first and all(len(cells) == len(columns) + 1 and _ROW_NAME.match(raw) for _, raw, cells in first):
+        columns.insert(0, "")  # R writes no name above its row names.
+    ends_blank = any(len(cells) == len(columns) and not cells[-1].strip() for _, _, cells in first)
+    ours = layout.escape and "predicted_stance" in columns  # In any other file, an apostrophe may be the writer's.
 
     def records() -> Iterator[Record]:
-        for number, raw, cells in _split(islice(file.lines(), skipped, None), delimiter, spaced, width):
-            if layout.escape and "'" in raw:
-                cells = [unescape(cell) if cell[:1] == "'" else cell for cell in cells]
-            if len(cells) != width:
-                cells = _fit(cells, width, delimiter or ",")
+        for number, raw, cells in split(len(columns)):
+            if ours and "'" in raw:
+                cells = [unescape(cell) for cell in cells]
+            if len(cells) != len(columns):
+                cells = _fit(cells, columns, delimiter or ",", ends_blank)
             if not raw.isascii() and UNDECODED.search(raw):
                 cells = Unreadable([UNDECODED.sub("\ufffd", cell) for cell in cells], file.undecodable)
             yield skipped + number, cells
 
-    return Table(file.name, columns, records, unit="line")
+    names = [unescape(name) if ours else name for name in columns]
+    return Table(file.name, names, records, unit="line", escaped=layout.escape and not ours)
+
+
+def _delimiter(lines: list[str], layout: ReadOptions) -> str | None:
+    """What divides the header best, since posts are full of commas; failing that, what parts R's quoted cells."""
+    headers = {each: next(csv.reader(lines, delimiter=each)) for each in _DELIMITERS}
+    best = max(headers, key=lambda each: (layout.roles_in(headers[each]), len(headers[each])))
+    quoted = re.match(r'"[^"]*"(?:\s+"\d+")?([ \t,;])"', "".join(lines[:2]))
+    return best if len(headers[best]) > 1 else quoted[1] if quoted else None
 
 
 def _split(
@@ -58,6 +74,8 @@ def _split(
     blank = separator + " \t\r\n\xa0"
 
     def following() -> Iterator[str]:
+        returned.extend(reversed(taken[1:]))
+        del taken[1:]
         yield taken[0]
         while line := (returned.pop() if returned else next(lines, "")):
             taken.append(line)
@@ -67,8 +85,10 @@ def _split(
         if '"' in line:
             taken[:] = [line]
             cells = _quoted(following(), dialect)
-            if cells is None and len(taken) == 1:  # Spaces may follow its last quote, and R escapes quotes.
-                cells = _quoted(iter([line.rstrip(" \r\n").replace('\\"', '""')]), dialect)
+            if cells is None:  # Spaces may follow its last quote, and some tools escape quotes with a backslash.
+                cells = _quoted(
+                    (re.sub(r'" +$', '"', t.rstrip("\r\n")).replace('\\"', '""') + "\n" for t in following()), dialect
+                )
             # In a tab file, lines that are each a whole row are rows, even if two stray quotes happen to pair up.
             whole_rows = delimiter == "\t" and len(taken) > 1 and all(t.count("\t") == width - 1 for t in taken)
             fits = cells and len(cells) >= width and not "".join(cells[width:]).strip()
@@ -91,11 +111,14 @@ def _quoted(lines: Iterator[str], dialect: Any) -> list[str] | None:
         return None
 
 
-def _fit(cells: list[str], width: int, delimiter: str) -> list[str]:
-    if not "".join(cells[width:]).strip():
+def _fit(cells: list[str], columns: list[str], delimiter: str, ends_blank: bool) -> list[str]:
+    """Spare delimiters may end a line, unless one inside a text could have pushed an empty last cell out."""
+    width = len(columns)
+    pushed = len(cells) > width and (ends_blank or any(cell[:1] == " " and cell.strip() for cell in cells[1:]))
+    if not pushed and not "".join(cells[width:] + columns[len(cells) :]).strip():
         return (cells + [""] * width)[:width]
     problem = (
-        f"it has {len(cells)} cells but the header has {width}. Put a text that contains {delimiter!r} in double "
-        "quotes and double the quotes in it, or give every column a name (in R: row.names=FALSE)"
+        f"it has {len(cells)} cells but the header has {width}. Put a text that contains {delimiter!r} or a line break "
+        "in double quotes, and give each row one cell for each name in the header (in R: row.names=FALSE)"
     )
-    return Unreadable([*cells[: width - 1], delimiter.join(cells[width - 1 :])], problem)
+    return Unreadable([*(cells + [""] * width)[: width - 1], delimiter.join(cells[width - 1 :])], problem)

@@ -10,17 +10,21 @@ from typing import Any, NamedTuple
 
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
-from .columns import ReadOptions, find_column, label_key, label_meanings, plain
+from .columns import ReadOptions, find_column, plain
+from .formulas import unescape
+from .meanings import label_key, label_meanings, unknown_label
+from .paths import in_full, joined_text
 from .sources import as_sources, open_table
-from .table import Unreadable, cell_text
+from .table import MISSING, Unreadable, cell_text
 
 logger = logging.getLogger(__name__)
 MAX_CODED_ROWS = 1_000_000
 _SPLITS = {"train": "train", "val": "validation", "dev": "validation", "trial": "validation", "test": "test"}
+_NO_POST = re.compile(r'\[\s*(deleted|removed|unavailable)[\w\s]*\]|\{".*\}', re.IGNORECASE)
 
 
 class Example(NamedTuple):
-    """`row` counts the data rows from 1, through all the tables that were read together."""
+    """`label` indexes the label set. `row` counts the data rows from 1, through all the tables read together."""
 
     text: str
     target: str
@@ -30,71 +34,87 @@ class Example(NamedTuple):
 
 
 class Posts:
-    """A table whose text and target have been found. It reads no label."""
+    """A table whose text and target have been found. It reads no label. `columns` has those found, by role."""
+
+    _MORE_ROLES: dict[str, bool] = {}  # And whether each is needed.
 
     def __init__(self, source: Any, layout: ReadOptions, needs_target: bool = True) -> None:
         self.table = table = open_table(source, layout)
         self.layout = layout = replace(layout, **{k: v for k, v in table.hints.items() if getattr(layout, k) is None})
-        self._text = self.column("text")
-        self._target = None if layout.target else self.column("target", needs_target)
         self.target = layout.target or ""
+        roles = {"text": True, **({} if self.target else {"target": needs_target}), **self._MORE_ROLES}
+        self.columns = {role: c for role, needed in roles.items() if (c := find_column(table, role, layout, needed))}
+        logger.info(f"{table.name}: " + ", ".join(f"{role} from {c.name!r}" for role, c in self.columns.items()) + ".")
         if self.target and layout.target_column is None and "target" in map(plain, table.columns):
             logger.info(f"{table.name}: every row gets the target {self.target!r}; its target column is not used.")
-
-    def column(self, role: str, needed: bool = True) -> Any:
-        """Its index, or `None` if there is none and it is not `needed`."""
-        return find_column(self.table.name, self.table.columns, role, self.layout, needed)
+        self._text, self._target = self.columns["text"], self.columns.get("target")
+        # Survey tools go on with the header for some rows, and end it with one of settings.
+        self._header_end = max((n for n, row in table.top[:3] if {str(c)[:2] for c in row} == {'{"'}), default=0)
 
     def fall_back_on(self, only_target: Callable[[], str | None]) -> None:
         """For a model that knows exactly one target, which then need not be named."""
         if self._target is None and not self.target:
             self.target = only_target() or ""
-            self.column("target", needed=not self.target)
+            find_column(self.table, "target", self.layout, needed=not self.target)
 
-    def pair(self, cells: list[Any]) -> tuple[str, str]:
-        target = self.target if self._target is None else cell_text(cells[self._target]).strip()
-        return cell_text(cells[self._text]).strip(), target
+    def read(self, number: int, cells: list[Any]) -> tuple[str, str, bool]:
+        """A row's text and target, and whether it is a post: no header, removed comment, number, object or list."""
+        cell, target = self._text.of(cells), self.target
+        text = cell if isinstance(cell, str) else joined_text(cell) if cell_text(cell) else ""
+        if self._target is not None:
+            target = cell.strip() if isinstance(cell := self._target.of(cells), str) else ""
+            target = "" if target in MISSING else unescape(target) if self.table.escaped else target
+        if text is None:
+            return cell_text(self._text.of(cells)), target, False
+        text = (unescape(text) if self.table.escaped else text).strip()
+        if "…" in text and self.layout.text_column is None:
+            text = in_full(text, cells)
+        header = text.endswith(self._text.name) and [*map(plain, cells)] == [*map(plain, self.table.columns)]
+        return text, target, not (header or number <= self._header_end or _NO_POST.fullmatch(text))
 
-    def checked(self) -> Iterator[tuple[int, list[Any]]]:
-        """The records, for work that cannot go on past a damaged one."""
+    def checked(self) -> Iterator[tuple[int, list[Any], str, str, bool]]:
+        """Each record and what `read` makes of it, for work that cannot go on past a damaged one."""
         for number, cells in self.table.records():
             if isinstance(cells, Unreadable):
                 raise StanceError(f"{self.table.place(number)}: {cells.problem}.")
-            yield number, cells
+            yield number, cells, *self.read(number, cells)
 
-    def required_pair(self, number: int, cells: list[Any]) -> tuple[str, str]:
-        text, target = self.pair(cells)
-        if text and not target:
+    def required(self, number: int, text: str, target: str) -> str:
+        if not target:
             raise StanceError(f"{self.table.place(number)}: {shown(text)} has no target. Fill it in, or pass --target.")
-        return text, target
+        return target
 
 
 class CodedPosts(Posts):
-    """A table with labels."""
+    """A table with labels. Once its `examples` are read, it knows its number of `rows` and their `hash`."""
+
+    _MORE_ROLES = {"label": True, "split": False}
 
     def __init__(self, source: Any, layout: ReadOptions, needs_target: bool = True) -> None:
         super().__init__(source, layout, needs_target)
-        self._label = self.column("label")
-        self._split = self.column("split", needed=False)
-        self._meanings = label_meanings(layout.labels)
-        self._own_names = self.table.label_names.get(self.table.columns[self._label], {})
-        self.rows = 0
+        self._label, self._split, self.rows, self.hash = self.columns["label"], self.columns.get("split"), 0, ""
+        self._meanings = label_meanings(layout, self.table.label_names.get(self._label.name))
+        if self._target is not None:
+            self._check_paired("label" if layout.label_column is None else "target")
 
-    def label(self, number: int, cells: list[Any]) -> int | None:
-        value = cell_text(cells[self._label])
-        key = label_key(value)
-        if key not in self._meanings:
-            key = label_key(self._own_names.get(key, key))
-        if key in self._meanings:
-            return self._meanings[key]
-        if re.fullmatch(r"-?\d+", key):
-            advice = "Corpora number stances differently, so say what yours mean: --labels 0=against,1=favor,2=none."
-        else:
-            advice = f"Expected favor, against, none or a blank. Mend it, or map it: --labels '{value:.40}=none'."
-        raise StanceError(f"{self.table.place(number)}: unknown stance {shown(value)}. {advice}")
+    def _check_paired(self, role: str) -> None:
+        """The label of 'Target 2' is not 'Stance 1', if there is a 'Stance 2'."""
+        taken, other = self.columns[role].name, self.columns["target" if role == "label" else "label"].name
+        word = re.sub(r"\d", "", plain(taken))
+        twin = re.sub("target|topic|claim|stance|label", word, plain(other))
+        for name in self.table.columns if getattr(self.layout, f"{role}_column") is None else []:
+            if name not in (taken, other) and plain(name) == twin:
+                raise StanceError(
+                    f"{self.table.name}: {other!r} may go with {name!r} or {taken!r}. Pass --{role}-column."
+                )
+
+    def label(self, number: int, cells: list[Any], is_post: bool = True) -> int | None:
+        if (key := label_key(self._label.of(cells))) not in self._meanings and is_post:
+            raise unknown_label(self.table, number, self._label, self._meanings, self.layout)
+        return self._meanings.get(key)
 
     def split(self, number: int, cells: list[Any]) -> str | None:
-        value = "" if self._split is None else cell_text(cells[self._split]).strip().lower()
+        value = "" if self._split is None else cell_text(self._split.of(cells)).strip().lower()
         split = next((split for start, split in _SPLITS.items() if value.startswith(start)), None)
         if value and not split:
             raise StanceError(
@@ -104,20 +124,21 @@ class CodedPosts(Posts):
         return split
 
     def examples(self, rows_before: int = 0) -> list[Example]:
-        """The rows that have both a text and a label."""
-        examples, self.rows = [], 0
-        for self.rows, (number, cells) in enumerate(self.checked(), 1):  # noqa: B020
-            if (label := self.label(number, cells)) is not None:
-                text, target = self.required_pair(number, cells)
-                if text:
-                    examples.append(Example(text, target, label, rows_before + self.rows, self.split(number, cells)))
-                if len(examples) > MAX_CODED_ROWS:
+        """The posts that have both a text and a label."""
+        coded, posts, self.rows = [], [], 0
+        for self.rows, (number, cells, text, target, is_post) in enumerate(self.checked(), 1):  # noqa: B020
+            if (label := self.label(number, cells, is_post)) is not None and text:
+                target = self.required(number, text, target) if is_post else target
+                coded.append(Example(text, target, label, rows_before + self.rows, self.split(number, cells)))
+                posts += coded[-1:] if is_post else []
+                if len(coded) > MAX_CODED_ROWS:
                     raise StanceError(f"{self.table.name} has over {MAX_CODED_ROWS:,} coded rows. Use a sample.")
-        if not examples:
+        if not posts:
             raise StanceError(f"{self.table.name} has no row with both a text and a label. Code some rows.")
-        if left_out := self.rows - len(examples):
-            logger.info(f"{self.table.name}: left out {left_out:,} of {self.rows:,} rows for a blank text or label.")
-        return examples
+        if left_out := self.rows - len(posts):
+            logger.info(f"{self.table.name}: left out {left_out:,} of {self.rows:,} rows that lack a post or a label.")
+        self.hash = hash_examples(coded, rows_before)  # Of all coded rows, as in checkpoints of format 1.
+        return posts
 
 
 def read_coded(data: Any, layout: ReadOptions, only_target: str | None = None) -> tuple[list[Example], list[str]]:
@@ -127,9 +148,8 @@ def read_coded(data: Any, layout: ReadOptions, only_target: str | None = None) -
     for source in as_sources(data):
         posts = CodedPosts(source, layout, needs_target=False)
         posts.fall_back_on(lambda: only_target)
-        own = posts.examples(rows)
-        examples += own
-        hashes.append(hash_examples(own, rows))
+        examples += posts.examples(rows)
+        hashes.append(posts.hash)
         rows += posts.rows
     return examples, hashes
 

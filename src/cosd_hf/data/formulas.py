@@ -2,7 +2,7 @@
 
 import re
 
-_FORMULA = re.compile(r"'*(?![-+]\.?\d[\d.,]*(?:[eE][-+]?\d+)?%?\Z)[=+\-@\t\r]")  # A number is never one.
+_FORMULA = re.compile(r"(?![-+]\.?\d[\d.,]*(?:[eE][-+]?\d+)?%?\Z)[=+\-@\t\r]")  # A number is never one.
 
 
 def escape(cell: str) -> str:
@@ -10,4 +10,4 @@ def escape(cell: str) -> str:
 
 
 def unescape(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell.lstrip("'")) else cell

@@ -1,6 +1,7 @@
 """JSON Lines, JSON, and rows that are already dicts."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from .text_files import UNDECODED, TextFile
 
 MAX_COLUMNS = 16_384
 _NOT_AN_OBJECT = 'it is not a JSON object. Write each row like {"text": "...", "target": "..."}'
+ASSIGNMENT = re.compile(r"\A[\w.]+ *= *(?=[\[{])")  # JSON that was saved as a script.
 _decode = json.JSONDecoder(strict=False).decode  # A tab that was typed into a text is text.
 
 
@@ -30,7 +32,7 @@ def read_json_lines(file: TextFile) -> Table:
 def read_json(file: TextFile) -> Table:
     """A list of rows, an object that wraps one, or pandas' object of columns. It is read whole."""
     try:
-        content = _decode(file.read())
+        content = _decode(ASSIGNMENT.sub("", file.read()).rstrip("; \r\n"))
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             return read_json_lines(file)
@@ -48,10 +50,9 @@ def read_json(file: TextFile) -> Table:
 def from_objects(name: str, objects: Callable[[], Iterable[tuple[int, Any]]], unit: str = "row") -> Table:
     keys: dict[str, Any] = {}
     for _, each in objects():  # A key that first appears in the last row is a column too.
-        if isinstance(each, Mapping):
-            keys.update(each)
-            if len(keys) > MAX_COLUMNS:
-                raise StanceError(f"{name}: its rows have over {MAX_COLUMNS:,} different keys. Remove some.")
+        keys.update(each if isinstance(each, Mapping) else {})
+        if len(keys) > MAX_COLUMNS:
+            raise StanceError(f"{name}: its rows have over {MAX_COLUMNS:,} different keys. Remove some.")
     if not keys:
         raise StanceError(f"{name} has no rows. " + 'Write each like {"text": "...", "target": "..."}.')
 

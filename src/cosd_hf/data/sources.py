@@ -1,6 +1,7 @@
 """The one reader: whatever names or holds rows becomes a `Table`. A file's content tells its format."""
 
 import atexit
+import csv
 import gzip
 import re
 import shutil
@@ -15,10 +16,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..models.errors import StanceError
+from ..outputs import resolved
 from .arrow_tables import load_folder_or_hub, read_dataset, read_parquet
 from .columns import ReadOptions
 from .delimited import read_delimited
-from .json_files import from_objects, read_json, read_json_lines
+from .json_files import ASSIGNMENT, from_objects, read_json, read_json_lines
 from .table import Record, Table
 from .text_files import Opener, TextFile
 from .tweeteval import read_tweeteval, text_files_in
@@ -30,12 +32,8 @@ _HUB_ID = re.compile(r"\w[\w-]*/(?!.*\.(?:[ct]sv|txt|jsonl?|parquet|xlsx?|gz|zip
 
 def as_sources(data: Any) -> list[Any]:
     """One source or several. A list of dicts is one."""
-    several = isinstance(data, list | tuple) and data and not _is_row(data[0])
-    return list(data) if several else [data]
-
-
-def _is_row(item: Any) -> bool:
-    return isinstance(item, Mapping) and not hasattr(item, "column_names")
+    first = data[0] if isinstance(data, list | tuple) and data else {}
+    return [data] if isinstance(first, Mapping) and not hasattr(first, "column_names") else list(data)
 
 
 def open_table(source: Any, layout: ReadOptions) -> Table:
@@ -66,7 +64,9 @@ def _reading(name: str) -> Iterator[None]:
         raise
     except UnicodeError as error:
         raise StanceError(f"{name} cannot be decoded ({error}). Name its encoding with --encoding.") from None
-    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+    except (MemoryError, RecursionError):
+        raise StanceError(f"{name} is too large or too deeply nested to read. Save it as CSV or JSON Lines.") from None
+    except (OSError, EOFError, ValueError, csv.Error, zlib.error, zipfile.BadZipFile) as error:
         raise StanceError(f"{name} cannot be read ({error}). Check that the file is whole.") from None
 
 
@@ -75,14 +75,14 @@ def _open(name: str, source: Any, layout: ReadOptions) -> Table:
         return _open_object(name, source)
     if str(source) == "-":
         return _open_file(name, _spool(sys.stdin.buffer), layout)
-    path = Path(source).expanduser()
+    path = resolved(source)
     if path.is_dir():
         files = text_files_in(path)
-        return read_tweeteval(name, files, layout.encoding) if files else load_folder_or_hub(name)
+        return read_tweeteval(name, files, layout.encoding) if files else load_folder_or_hub(str(path))
     if path.is_file():
         return _open_file(name, path, layout)
-    if path.exists():  # A pipe, which can be read only once.
-        with path.open("rb") as stream:
+    if Path(source).exists():  # A pipe, which can be read only once and whose link leads nowhere.
+        with open(source, "rb") as stream:
             return _open_file(name, _spool(stream), layout)
     if _HUB_ID.fullmatch(name) and not path.parent.exists():
         return load_folder_or_hub(name)
@@ -92,10 +92,16 @@ def _open(name: str, source: Any, layout: ReadOptions) -> Table:
 def _open_object(name: str, source: Any) -> Table:
     if hasattr(source, "column_names") and hasattr(source, "num_rows"):  # A Dataset or a DatasetDict.
         return read_dataset(name, source)
-    if hasattr(source, "notna"):  # A DataFrame.
-        source = source.astype(object).where(source.notna(), None).to_dict("records")
-    rows = list(source)
+    if hasattr(source, "itertuples"):  # A DataFrame.
+        cells = [[*map(_native, row)] for row in source.itertuples(index=False)]
+        return Table(name, [*map(str, source.columns)], lambda: enumerate(cells, 1))
+    rows = [{key: _native(row[key]) for key in row} if isinstance(row, Mapping) else row for row in source]
     return from_objects(name, lambda: enumerate(rows, 1))
+
+
+def _native(cell: Any) -> Any:
+    """Python's own value for one of NumPy's, and for pandas' gaps."""
+    return cell.tolist() if hasattr(cell, "tolist") else None if type(cell).__name__ in ("NAType", "NaTType") else cell
 
 
 def _open_file(name: str, path: Path, layout: ReadOptions) -> Table:
@@ -116,13 +122,14 @@ def _open_file(name: str, path: Path, layout: ReadOptions) -> Table:
         start = stream.read(1 << 16).decode(file.encoding, "replace").lstrip("\ufeff \t\r\n")
     if not start:
         raise StanceError(f"{name} is empty. It needs a header row and rows of texts.")
-    if re.search(r"\.(jsonl|ndjson)(\.gz)?$", name, re.IGNORECASE) and start[0] != "[":
+    named_lines = re.search(r"\.(jsonl|ndjson)(\.gz)?$", name, re.IGNORECASE) and start[0] != "["
+    if named_lines or re.match(r"\{.*\}\s*[\r\n]\s*\{", start):
         return read_json_lines(file)
-    if re.match(r"\{.*\}\s*[\r\n]\s*\{", start):
-        return read_json_lines(file)
-    if name.lower().endswith(".json") or re.match(r'\{\s*["}]|\[\s*[{\]]', start):
-        if path.stat().st_size > MAX_JSON_BYTES:
-            raise StanceError(f"{name}: JSON is read whole, up to 1 GiB. Save it as JSON Lines, which is streamed.")
+    if name.lower().endswith(".json") or re.match(r'\{\s*["}]|\[\s*[{\]]', ASSIGNMENT.sub("", start)):
+        with opener() as stream:
+            stream.seek(MAX_JSON_BYTES)  # Unpacks without keeping.
+            if stream.read(1):
+                raise StanceError(f"{name}: JSON is read whole, up to 1 GiB. Save it as JSON Lines, which is streamed.")
         return read_json(file)
     return read_delimited(file, layout)
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 Record = tuple[int, list[Any]]  # Its line or row number, and one cell for each column.
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N", "."})
 
 
 class Unreadable(list[Any]):
@@ -17,29 +20,24 @@ class Unreadable(list[Any]):
 
 @dataclass
 class Table:
-    """
-    Attributes:
-        records: Streams the rows, anew on each call.
-        unit: What a record's number counts.
-        schema: The Arrow types of the columns, where the source has them.
-        label_names: For a column of numbers, the names that the source gives them.
-        hints: `ReadOptions` fields that the source's own format settles.
-    """
-
     name: str
     columns: list[str]
-    records: Callable[[], Iterator[Record]]
-    unit: str = "row"
-    schema: Any = None
-    label_names: dict[str, dict[str, str]] = field(default_factory=dict)
-    hints: dict[str, Any] = field(default_factory=dict)
+    records: Callable[[], Iterator[Record]]  # Streams the rows, anew on each call.
+    unit: str = "row"  # What a record's number counts.
+    schema: Any = None  # The Arrow types of the columns, where the source has them.
+    label_names: dict[str, dict[str, str]] = field(default_factory=dict)  # What the source calls a column's numbers.
+    hints: dict[str, Any] = field(default_factory=dict)  # `ReadOptions` fields that the source's format settles.
+    escaped: bool = False  # Its cells may still carry the apostrophe of `formulas`.
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
 
+    @cached_property
+    def top(self) -> list[Record]:
+        """The first rows, which show what a column holds."""
+        return [record for record in islice(self.records(), 200) if type(record[1]) is not Unreadable]
+
 
 def cell_text(cell: Any) -> str:
     """Only a true gap (null, NaN) is empty; the words "NA", "null" and "None" are values."""
-    if isinstance(cell, str):
-        return cell
-    return "" if cell is None or cell != cell else str(cell)
+    return cell if isinstance(cell, str) else "" if cell is None or cell != cell else str(cell)

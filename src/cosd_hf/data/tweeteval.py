@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..models.errors import StanceError
-from .table import Record, Table
+from .table import Table
 from .text_files import TextFile
 
 
@@ -14,8 +14,7 @@ def text_files_in(folder: Path) -> list[Path]:
 
 def read_tweeteval(name: str, files: list[Path], encoding: str | None) -> Table:
     def lines(path: Path) -> list[str]:
-        file = TextFile.at(path, encoding)
-        return file.read().replace("\r\n", "\n").removesuffix("\n").split("\n")
+        return TextFile.at(path, encoding).read().replace("\r\n", "\n").removesuffix("\n").split("\n")
 
     def rows() -> Iterator[list[str]]:
         for path in files:
@@ -27,9 +26,6 @@ def read_tweeteval(name: str, files: list[Path], encoding: str | None) -> Table:
             for text, label in zip(texts, labels, strict=True):
                 yield [text, path.resolve().parent.name, label, split]
 
-    def records() -> Iterator[Record]:
-        return enumerate(rows(), 1)
-
     mappings = [each / "mapping.txt" for each in files[0].resolve().parents[:2] if (each / "mapping.txt").exists()]
     names = dict(line.split(maxsplit=1) for line in lines(mappings[0]) if line.strip()) if mappings else {}
-    return Table(name, ["text", "target", "label", "split"], records, label_names={"label": names})
+    return Table(name, ["text", "target", "label", "split"], lambda: enumerate(rows(), 1), label_names={"label": names})

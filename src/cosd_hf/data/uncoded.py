@@ -25,7 +25,8 @@ def read_uncoded(
     posts.fall_back_on(only_target)
     chooser = random.Random(seed)
     kept: list[tuple[str, str]] = []
-    for count, pair in enumerate(p for record in posts.checked() if (p := posts.required_pair(*record))[0]):
+    pairs = ((text, posts.required(n, text, target)) for n, _, text, target, post in posts.checked() if text and post)
+    for count, pair in enumerate(pairs):
         if count < most:
             kept.append(pair)
         elif (place := chooser.randrange(count + 1)) < most:

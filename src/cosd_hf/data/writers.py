@@ -1,5 +1,6 @@
 """Rows out, as CSV, TSV, JSON Lines, Parquet or XLSX. A file appears only when it is whole."""
 
+import codecs
 import csv
 import datetime
 import gzip
@@ -7,130 +8,94 @@ import io
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from tempfile import TemporaryDirectory
+from typing import IO, Any, NamedTuple
 
 from ..models.errors import StanceError
+from ..outputs import NewFile
 from .formulas import escape
 from .table import Table, cell_text
 
-XLSX_ROWS, XLSX_CELL = 1_048_575, 32_767
+XLSX_ROWS, XLSX_COLUMNS, XLSX_CELL = 1_048_575, 16_384, 32_767
 Rows = Iterable[Sequence[Any]]
 
 
-@dataclass
-class Output:
+class Output(NewFile):
     """Where rows go: `path`, or CSV on standard output. It is checked when it is made, before any work."""
 
-    path: str | Path | None
-    overwrite: bool = False
-    inputs: Sequence[Any] = ()
-    escape: bool = True
+    def __init__(
+        self, path: str | Path | None, overwrite: bool = False, inputs: Sequence[Any] = (), escape: bool = True
+    ) -> None:
+        name = str(path or ".csv").lower()
+        self.format, self.zipped, self.escape = Path("x" + name.removesuffix(".gz")).suffix, name[-3:] == ".gz", escape
+        if self.format not in _WRITERS or (self.zipped and self.format in (".parquet", ".xlsx")):
+            raise StanceError(f"{path}: unknown format. End the name with one of {', '.join(_WRITERS)}.")
+        super().__init__(path, overwrite, inputs)
 
-    def __post_init__(self) -> None:
-        name = str(self.path or ".csv").lower()
-        self.format = Path("x" + name.removesuffix(".gz")).suffix
-        if self.format not in _WRITERS or (name.endswith(".gz") and self.format in (".parquet", ".xlsx")):
-            raise StanceError(f"{self.path}: unknown format. End the name with one of {', '.join(_WRITERS)}.")
-        if self.path is not None:
-            check_new_file(self.path, self.overwrite, self.inputs)
-
-    def check_fits(self, table: Table) -> None:
-        if self.format != ".xlsx":
-            return
-        for count, (number, cells) in enumerate(table.records(), 1):
-            if count > XLSX_ROWS or any(len(cell_text(cell)) > XLSX_CELL for cell in cells):
+    def check_fits(self, table: Table, added: int) -> None:
+        for count, (number, cells) in enumerate(table.records() if self.format == ".xlsx" else [], 1):
+            longest = max(len(_utf8(cell).decode().encode("utf-16-le")) for cell in cells) // 2  # As Excel counts.
+            if count > XLSX_ROWS or len(cells) + added > XLSX_COLUMNS or longest > XLSX_CELL:
                 raise StanceError(
-                    f"{table.place(number)}: XLSX holds at most {XLSX_ROWS:,} rows and {XLSX_CELL:,} characters a "
-                    "cell. Write CSV or Parquet."
+                    f"{table.place(number)}: XLSX holds at most {XLSX_ROWS:,} rows, {XLSX_COLUMNS:,} columns and "
+                    f"{XLSX_CELL:,} characters a cell, where an emoji counts twice. Write CSV or Parquet."
                 )
 
-    def write(self, table: Table, columns: list[str], added: dict[str, type], rows: Rows) -> None:
-        """Each row has the table's cells, under the names `columns`, and then one for each of `added`."""
-        write = partial(_WRITERS[self.format], _Job(table, [*columns, *added], added, self.escape), rows)
+    def write(self, table: Table, columns: list[str], added: dict[str, type], rows: Rows, mark: bool = False) -> None:
+        """Each row has the table's cells, named `columns`, then those `added`. `mark` tells Excel that CSV is UTF-8."""
+        write = partial(_WRITERS[self.format], _Job(table, [*columns, *added], added, self.escape, mark), rows)
         if self.path is None:
             sys.stdout.flush()
             return write(sys.stdout.buffer)
-        with whole_file(self.path) as stream:
-            if str(self.path).lower().endswith(".gz"):
-                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as zipped:
-                    return write(zipped)
+        with self.open() as file, gzip.GzipFile("", "wb", 6, file, 0) if self.zipped else nullcontext(file) as stream:
             write(stream)
 
 
-def check_new_file(path: str | Path, overwrite: bool, inputs: Iterable[Any] = ()) -> None:
-    path = Path(path)
-    if path.is_dir():
-        raise StanceError(f"{path} is a folder. Name a file.")
-    if path.exists():
-        if any(isinstance(each, str | Path) and Path(each).exists() and path.samefile(each) for each in inputs):
-            raise StanceError(f"{path} is an input, so it cannot be the output. Name another file.")
-        if not overwrite:
-            raise StanceError(f"{path} already exists. Name another file, or pass --overwrite.")
-
-
-@contextmanager
-def whole_file(path: str | Path) -> Iterator[IO[bytes]]:
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.unfinished")
-    try:
-        with unfinished.open("wb") as stream:
-            yield stream
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
-
-
-@dataclass
-class _Job:
+class _Job(NamedTuple):
     table: Table
     columns: list[str]
     added: dict[str, type]
     escape: bool
-
-    @property
-    def keys(self) -> list[str]:
-        """The names, told apart where a header repeats one."""
-        keys: dict[str, None] = {}
-        for index, name in enumerate(self.columns):
-            keys[f"{name}_{index + 1}" if name in keys else name] = None
-        return list(keys)
+    mark: bool
 
 
-@contextmanager
-def _as_text(stream: IO[bytes]) -> Iterator[IO[str]]:
-    text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
-    try:
-        yield text
-    finally:
-        text.detach()
+def keys_of(columns: Sequence[str]) -> list[str]:
+    """The names, told apart where a header repeats one."""
+    keys: dict[str, None] = {}
+    for index, name in enumerate(columns):
+        keys[f"{name}_{index + 1}" if name in keys else name] = None
+    return list(keys)
 
 
 def _text(cell: Any) -> str:
     return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, (list, dict)) else cell_text(cell)
 
 
+def _utf8(cell: Any) -> bytes:
+    return _text(cell).encode("utf-8", "backslashreplace")  # Half an emoji is kept as its number.
+
+
 def _write_delimited(delimiter: str, job: _Job, rows: Rows, stream: IO[bytes]) -> None:
     protect = escape if job.escape else str
-    with _as_text(stream) as text:
-        writer = csv.writer(text, delimiter=delimiter)
-        writer.writerow(map(protect, job.columns))
-        writer.writerows([protect(cell) if type(cell) is str else _text(cell) for cell in row] for row in rows)
+    writer = csv.writer(
+        codecs.getwriter("utf-8-sig" if job.mark else "utf-8")(stream, "backslashreplace"), delimiter=delimiter
+    )
+    writer.writerow(map(protect, job.columns))
+    writer.writerows([protect(cell) if type(cell) is str else _text(cell) for cell in row] for row in rows)
 
 
 def _write_json_lines(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
-    encode, keys = json.JSONEncoder(ensure_ascii=False, default=str).encode, job.keys
-    with _as_text(stream) as text:
-        for row in rows:
-            text.write(
-                encode({key: cell if cell == cell else None for key, cell in zip(keys, row, strict=True)}) + "\n"
-            )
+    encode, keys = json.JSONEncoder(ensure_ascii=False, default=str).encode, keys_of(job.columns)
+    for row in rows:
+        line = encode(dict(zip(keys, row, strict=True)))
+        if "NaN" in line or "Infinity" in line:  # JSON has neither.
+            line = encode(json.loads(line, parse_constant=lambda _: None))
+        stream.write(_utf8(line + "\n"))
 
 
 def _write_parquet(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
@@ -140,17 +105,21 @@ def _write_parquet(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
     kinds = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
     kinds |= {datetime.date: pa.date32(), datetime.datetime: pa.timestamp("us")}
     own = job.table.schema.types if job.table.schema else [kinds.get(k, pa.string()) for k in _kinds(job.table)]
-    schema = pa.schema(zip(job.keys, [*own, *(kinds[kind] for kind in job.added.values())], strict=True))
-    if job.table.schema and b"pandas" in (
-        job.table.schema.metadata or {}
-    ):  # Else pandas reads ids with gaps as floats.
-        schema = schema.with_metadata({b"pandas": job.table.schema.metadata[b"pandas"]})
+    schema = pa.schema(zip(keys_of(job.columns), [*own, *(kinds[kind] for kind in job.added.values())], strict=True))
+    # Without its notes, pandas reads ids with gaps as floats, and `datasets` loses the names of a ClassLabel.
+    notes = dict((job.table.schema and job.table.schema.metadata) or {})
+    if features := json.loads(notes.get(b"huggingface", "{}")).get("info", {}).get("features"):
+        renamed = {
+            new: features[old] for old, new in zip(job.table.columns, schema.names, strict=False) if old in features
+        }
+        notes[b"huggingface"] = json.dumps({"info": {"features": renamed}})
+    schema = schema.with_metadata(notes)
 
     def column(cells: Sequence[Any], kind: Any) -> Any:
         try:
             return pa.array(cells, kind)
         except (TypeError, ValueError):  # Cells of mixed kinds, or half an emoji, are kept as text.
-            return pa.array([c if c is None else _text(c).encode("utf-8", "backslashreplace") for c in cells], kind)
+            return pa.array([cell if cell is None else _utf8(cell) for cell in cells], kind)
 
     rows = iter(rows)
     with pq.ParquetWriter(stream, schema) as writer:
@@ -160,38 +129,45 @@ def _write_parquet(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
 
 def _kinds(table: Table) -> list[type]:
     """Each column's one type, or `str` if it has several or its numbers would not survive."""
-    found: list[set[type]] = [set() for _ in table.columns]
+    found: list[set[Any]] = [set() for _ in table.columns]
     for _, cells in table.records():
         for kinds, cell in zip(found, cells, strict=True):
-            kind: type = type(cell)
-            kinds.add(kind if kind is not int or abs(cell) < 2**53 else _Huge if abs(cell) < 2**63 else str)
-    single = {frozenset({int, float}): float, frozenset({int, _Huge}): int, frozenset({_Huge}): int}
-    present = [frozenset(kinds - {type(None)}) for kinds in found]
-    return [single.get(kinds) or (next(iter(kinds)) if len(kinds) == 1 else str) for kinds in present]
+            kind = datetime.datetime if _is_naive(cell) and hasattr(cell, "hour") else type(cell)
+            kinds.add(kind if kind is not int or abs(cell) < 2**53 else "long" if abs(cell) < 2**63 else str)
+    present = [kinds - {type(None)} for kinds in found]
+    return [
+        float if k == {int, float} else int if k <= {int, "long"} else k.pop() if len(k) == 1 else str for k in present
+    ]
 
 
-class _Huge:
-    """An integer that a float cannot hold."""
+def _is_naive(cell: Any) -> bool:
+    return isinstance(cell, datetime.date) and getattr(cell, "tzinfo", None) is None
 
 
 def _write_workbook(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
-    with Workbook(stream, {"constant_memory": True, "use_zip64": True}) as workbook:
+    packed = io.BytesIO()  # xlsxwriter leaves its zip open when it fails, which on a file ends in a traceback.
+    with TemporaryDirectory() as scratch:
+        workbook = Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
         sheet = workbook.add_worksheet()
-        dates = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss"}
-        formats = {kind: workbook.add_format({"num_format": pattern}) for kind, pattern in dates.items()}
+        formats = [workbook.add_format({"num_format": each}) for each in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")]
         for index, row in enumerate(chain([job.columns], rows)):
             for column, cell in enumerate(row):
                 if isinstance(cell, int | float) and abs(cell) < 1e15:  # Longer numbers would lose digits.
                     sheet.write(index, column, cell)
-                elif type(cell) in formats and getattr(cell, "tzinfo", None) is None and cell.year > 1900:
-                    sheet.write_datetime(index, column, cell, formats[type(cell)])
-                elif text := _text(cell).encode("utf-8", "backslashreplace").decode():
-                    if _RICH_TEXT.fullmatch(text):  # xlsxwriter would take it for its own markup.
-                        sheet.write_rich_string(index, column, text[0], text[1], text[2:])
-                    else:
-                        sheet.write_string(index, column, text)
+                elif _is_naive(cell) and cell.year > 1900:
+                    sheet.write_datetime(index, column, cell, formats[hasattr(cell, "hour")])
+                elif _RICH_TEXT.fullmatch(text := _utf8(cell).decode()):  # xlsxwriter would take it for its own markup.
+                    sheet.write_rich_string(index, column, text[0], text[1], text[2:])
+                elif text:
+                    sheet.write_string(index, column, text)
+        try:
+            workbook.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+    stream.write(packed.getvalue())
 
 
 _RICH_TEXT = re.compile("<r>.*</r>", re.DOTALL)

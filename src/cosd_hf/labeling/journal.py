@@ -1,77 +1,70 @@
-"""`OUTPUT.partial/`: the verdicts so far, one file a process, from which a stopped job goes on."""
+"""`OUTPUT.partial/`: the records so far, one file a process, from which a stopped job goes on."""
 
-import json
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from xxhash import xxh3_64_digest
 
 from ..models.errors import StanceError
-from .verdicts import VERDICT
+from ..outputs import Progress
+
+_CHECKSUM_BYTES = 8
 
 
-class Journal:
-    """Chunk i belongs to process i modulo the number of processes. Only a file's last chunk can be short."""
+class Journal(Progress):
+    """Chunk i belongs to process i modulo the number of processes. Only a file's last chunk can be short.
 
-    def __init__(self, output: str | Path, chunk_rows: int, processes: int) -> None:
-        self.folder = Path(f"{output}.partial")
-        self.chunk_bytes, self.processes = chunk_rows * VERDICT.size, processes
-        self._lock = FileLock(self.folder / "lock", timeout=0)
+    A checksum follows each chunk, since a crash can leave a file of the right length that is full of zeros.
+    """
+
+    record = "job.json"
+
+    def __init__(self, output: Path, chunk_bytes: int, processes: int) -> None:
+        super().__init__(output)
+        self.processes, self._stored_bytes = processes, chunk_bytes + _CHECKSUM_BYTES
+
+    def saved(self) -> list[Path]:
+        return list(self.folder.glob("[0-9]*.records"))
+
+    def changed(self, names: list[str]) -> str:
+        return (
+            f"{self.folder} holds an unfinished job, but the {' and '.join(names)} changed since. Undo that to resume "
+            "it, or pass --overwrite to start afresh."
+        )
 
     def claim(self, job: dict[str, Any], overwrite: bool) -> None:
-        """Start this job here, or go on with it. Results of another input or model are never mixed in."""
-        record = self.folder / "job.json"
-        if self.folder.exists() and any(self.folder.iterdir()) and not (record.exists() or self._own_files()):
-            raise StanceError(f"{self.folder} is needed for progress but holds other files. Move it away.")
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise StanceError(f"Another run is writing {self.folder}. Wait for it, or stop it.") from None
-        done = list(self.folder.glob("*.verdicts"))
-        if done and (earlier := json.loads(record.read_text())) == job:
-            return
-        if done and not overwrite:
-            self._lock.release()
-            changed = " and ".join(name for name in job if earlier.get(name) != job[name])
-            raise StanceError(
-                f"{self.folder} holds an unfinished job, but the {changed} changed since. Undo that to resume it, or "
-                "pass --overwrite to start afresh."
-            )
-        for path in done:
-            path.unlink()
-        record.write_text(json.dumps(job))
-
-    def _own_files(self) -> bool:
-        return [path.name for path in self.folder.iterdir()] == ["lock"]
+        super().claim(job, overwrite)
+        self.create()
 
     def _path(self, process: int) -> Path:
-        return self.folder / f"{process}.verdicts"
+        return self.folder / f"{process}.records"
 
     def finished_chunks(self, process: int) -> int:
-        """Drops a chunk that was being written when the job stopped."""
-        with self._path(process).open("ab") as stream:
-            chunks = stream.tell() // self.chunk_bytes
-            stream.truncate(chunks * self.chunk_bytes)
+        """Drops everything from the first chunk that is short or damaged."""
+        chunks = 0
+        with self._path(process).open("a+b") as stream:
+            stream.seek(0)
+            while len(stored := stream.read(self._stored_bytes)) == self._stored_bytes and _checked(stored):
+                chunks += 1
+            stream.truncate(chunks * self._stored_bytes)
         return chunks
 
-    def append(self, process: int, verdicts: bytes) -> None:
+    def append(self, process: int, records: bytes) -> None:
         with self._path(process).open("ab") as stream:
-            stream.write(verdicts)
+            stream.write(records + xxh3_64_digest(records))
 
     def chunk(self, index: int) -> bytes:
         with self._path(index % self.processes).open("rb") as stream:
-            stream.seek(index // self.processes * self.chunk_bytes)
-            return stream.read(self.chunk_bytes)
+            stream.seek(index // self.processes * self._stored_bytes)
+            if records := _checked(stream.read(self._stored_bytes)):
+                return records
+        raise StanceError(f"{self.folder} was damaged during the run. Repeat the command, which redoes that part.")
 
     def chunks(self, count: int) -> Iterator[bytes]:
         return map(self.chunk, range(count))
 
-    def release(self) -> None:
-        self._lock.release(force=True)
 
-    def remove(self) -> None:
-        self.release()
-        shutil.rmtree(self.folder)
+def _checked(stored: bytes) -> bytes | None:
+    records = stored[:-_CHECKSUM_BYTES]
+    return records if xxh3_64_digest(records) == stored[-_CHECKSUM_BYTES:] else None

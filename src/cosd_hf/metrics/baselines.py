@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..data.examples import Example
-from ..models.labels import target_key
+from ..models.labels import LabelSet, target_key
 from .scores import stance_scores
 
 
-def score_labels(predictions: Sequence[Any], examples: Sequence[Example]) -> dict[str, Any]:
-    return stance_scores(predictions, [each.label for each in examples], [each.target for each in examples])
+def score_labels(
+    predictions: Sequence[Any], examples: Sequence[Example], classes: LabelSet = LabelSet()
+) -> dict[str, Any]:
+    return stance_scores(predictions, [each.label for each in examples], [each.target for each in examples], classes)
 
 
 def majority_labels(training: Sequence[Example], asked: Sequence[Example]) -> list[int]:

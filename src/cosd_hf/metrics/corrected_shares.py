@@ -9,34 +9,37 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
+from ..models.labels import LabelSet
+
 _Z = 1.959964
 MIN_ROWS_TO_CORRECT = 20  # With fewer, the relation cannot be learnt and the sample stands alone.
 
 
 class Estimate(NamedTuple):
-    """Each is [3]: the shares of favor, against and none, and their 95% limits."""
+    """Each is [classes]: the shares, and their 95% limits."""
 
     share: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
 
-def coded_only(labels: np.ndarray, population: int) -> Estimate:
+def coded_only(labels: np.ndarray, population: int, classes: int = len(LabelSet())) -> Estimate:
     if not len(labels):
-        return Estimate(np.full(3, np.nan), np.zeros(3), np.ones(3))
-    return _with_interval(np.bincount(labels, minlength=3) / len(labels), len(labels), population, np.ones(3))
+        return Estimate(np.full(classes, np.nan), np.zeros(classes), np.ones(classes))
+    shares = np.bincount(labels, minlength=classes) / len(labels)
+    return _with_interval(shares, len(labels), population, np.ones(classes))
 
 
 def corrected(
     labels: np.ndarray, probabilities: np.ndarray, mean_probabilities: np.ndarray, population: int
 ) -> Estimate:
-    """`labels` and `probabilities` [rows, 3] are the sample's; `mean_probabilities` is over all `population` rows."""
-    rows = len(labels)
+    """`labels` and `probabilities` [rows, classes] are the sample's; `mean_probabilities` is the population's."""
+    rows, classes = len(labels), len(mean_probabilities)
     if rows < MIN_ROWS_TO_CORRECT or rows >= population:
-        return coded_only(labels, population)
-    truth = np.eye(3)[labels]
+        return coded_only(labels, population, classes)
+    truth = np.eye(classes)[labels]
     x, y = probabilities - probabilities.mean(0), truth - truth.mean(0)
-    solve = np.linalg.solve(x.T @ x + np.eye(3), x.T)  # The ridge steadies a class that is rarely predicted.
+    solve = np.linalg.solve(x.T @ x + np.eye(classes), x.T)  # The ridge steadies a class that is rarely predicted.
     slopes = solve @ y
     share = (truth.mean(0) + (mean_probabilities - probabilities.mean(0)) @ slopes).clip(0)
     # Each row's error is that of a fit without it. One more error keeps a lucky sample from claiming certainty.

@@ -1,11 +1,12 @@
 """F_avg as an `evaluate` module. `evaluate.load` reads these imports as text: keep them one to a line."""
 
+import json
 from typing import Any
 
 import datasets
 import evaluate
 
-from .scores import label_id, stance_scores
+from .scores import stance_scores
 
 _CITATION = """@inproceedings{mohammad-etal-2016-semeval,
   title = {{SemEval}-2016 Task 6: Detecting Stance in Tweets},
@@ -16,10 +17,17 @@ _CITATION = """@inproceedings{mohammad-etal-2016-semeval,
 
 
 class FAvg(evaluate.Metric):
-    """The mean of the F1 of favor and of against. Labels are names or the ids 0 favor, 1 against, 2 none."""
+    """The mean of the F1 of favor and of against. Labels are names or the ids 0 favor, 1 against, 2 none.
+
+    Other `classes`, and `ordinal=True` for a scale, can be given when the metric is loaded or to `compute`.
+    """
+
+    def __init__(self, *args: Any, classes: Any = None, ordinal: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.classes, self.ordinal = classes, ordinal
 
     def _info(self) -> evaluate.MetricInfo:
-        label, text = datasets.Value("int8"), datasets.Value("string")
+        label = text = datasets.Value("string")
         return evaluate.MetricInfo(
             description=FAvg.__doc__,
             citation=_CITATION,
@@ -33,7 +41,7 @@ class FAvg(evaluate.Metric):
         if predictions is None or references is None:
             raise ValueError("Pass both predictions and references.")
         references = _with_targets(references, targets)
-        super().add_batch(predictions=[label_id(each) for each in predictions], references=references)
+        super().add_batch(predictions=[_stored(each) for each in predictions], references=references)
 
     def add(self, *, prediction: Any = None, reference: Any = None, target: str | None = None, **plural: Any) -> None:
         """Add one row. `evaluate.combine` passes it under the plural names."""
@@ -47,14 +55,22 @@ class FAvg(evaluate.Metric):
             targets = None
         return super().compute(targets=targets, **kwargs)
 
-    def _compute(self, predictions: Any, references: Any, targets: Any = None) -> dict[str, Any]:
+    def _compute(
+        self, predictions: Any, references: Any, targets: Any = None, classes: Any = None, ordinal: bool = False
+    ) -> dict[str, Any]:
         references = list(references)
         stored = [each["target"] for each in references]
         if targets is None and any(stored):
             if not all(stored):
                 raise ValueError("Some rows came with a target and some without. Pass targets for all or for none.")
             targets = stored
-        return stance_scores(list(predictions), [each["label"] for each in references], targets)
+        labels = [json.loads(each) for each in predictions], [json.loads(each["label"]) for each in references]
+        return stance_scores(*labels, targets, self.classes if classes is None else classes, ordinal or self.ordinal)
+
+
+def _stored(label: Any) -> str:
+    """Names and ids are kept apart until `compute`, which may be the first to know the classes."""
+    return json.dumps(label.item() if hasattr(label, "item") else label, default=repr)
 
 
 def _with_targets(references: Any, targets: Any) -> list[dict[str, Any]]:
@@ -62,5 +78,5 @@ def _with_targets(references: Any, targets: Any) -> list[dict[str, Any]]:
         raise ValueError(f"Got {len(targets)} targets for {len(references)} references. Pass one for each row.")
     targets = [None] * len(references) if targets is None else targets
     return [
-        {"label": label_id(r), "target": "" if t is None else str(t)} for r, t in zip(references, targets, strict=True)
+        {"label": _stored(r), "target": "" if t is None else str(t)} for r, t in zip(references, targets, strict=True)
     ]

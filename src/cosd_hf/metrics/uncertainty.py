@@ -1,10 +1,13 @@
 """How sure a score is, and how well a model knows when it is sure."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .scores import f1, f_avg
+from ..data.examples import Example
+from ..models.labels import LabelSet
+from .scores import confusions, f1, f_avg, scale_scores, sides
 
 
 def rough_margin(rows: int) -> float:
@@ -12,22 +15,36 @@ def rough_margin(rows: int) -> float:
     return 100 / rows**0.5
 
 
-def bootstrap(by_target: np.ndarray, draws: int = 1000, seed: int = 0) -> dict[str, np.ndarray]:
+def margin(predictions: Sequence[Any], examples: Sequence[Example], classes: LabelSet = LabelSet()) -> float:
+    """In points: how far the true `headline` score may lie from the measured one, 19 times in 20.
+
+    Redrawing the rows alone would never find a mistake, or a hit, that a rare class happens to lack. So this bootstrap
+    draws weights for them, and adds a little to every cell of the confusion matrix.
+    """
+    counts = confusions(predictions, [each.label for each in examples], None, classes)[1][0]
+    prior = np.where(np.eye(len(classes)), 0.5, 0.5 / (len(classes) - 1))
+    drawn = np.random.default_rng(0).gamma(counts + prior, size=(4000, *counts.shape))
+    limits = np.quantile(f_avg(drawn, classes), [0.025, 0.975])
+    return 100 * float(np.abs(limits - f_avg(counts, classes)).max())
+
+
+def bootstrap(
+    by_target: np.ndarray, draws: int = 1000, seed: int = 0, classes: LabelSet = LabelSet()
+) -> dict[str, np.ndarray]:
     """95% intervals, [2, ...], from redrawing each target's rows. Takes `scores.confusions`."""
     sizes = by_target.sum((1, 2))
-    chances = by_target.reshape(-1, 9) / sizes[:, None]
+    chances = by_target.reshape(len(sizes), -1) / sizes[:, None]
     random = np.random.default_rng(seed)
-    pooled, per_target = [], []
+    sums, per_target = [], []
     for _ in range(draws):
-        drawn = random.multinomial(sizes, chances).reshape(-1, 3, 3)
-        pooled.append(drawn.sum(0))
-        per_target.append(f_avg(drawn))
-    values = {
-        "micro_f_avg": f_avg(np.array(pooled)),
-        "macro_f_avg": np.mean(per_target, axis=1),
-        "per_target": np.array(per_target),
-        "per_class": f1(np.array(pooled)),
-    }
+        drawn = random.multinomial(sizes, chances).reshape(by_target.shape)
+        sums.append(drawn.sum(0))
+        per_target.append(f_avg(drawn, classes))
+    pooled = np.array(sums)
+    values = {"macro_f1": f1(pooled).mean(-1), "per_target": np.array(per_target), "per_class": f1(pooled)}
+    if sides(classes):
+        values |= {"micro_f_avg": f_avg(pooled, classes), "macro_f_avg": np.mean(per_target, axis=1)}
+    values |= scale_scores(pooled) if classes.ordinal else {}
     return {name: np.quantile(each, [0.025, 0.975], axis=0) for name, each in values.items()}
 
 

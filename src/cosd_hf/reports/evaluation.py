@@ -1,27 +1,30 @@
 """`cosd evaluate`."""
 
 import logging
+import re
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from ..data.columns import ReadOptions, plain
-from ..data.examples import CodedPosts, Example, hash_examples
+from ..data.columns import Classes, LabelMap, ReadKeywords, ReadOptions, columns_named, find_column, plain
+from ..data.examples import CodedPosts, Example
+from ..data.paths import Column, own_columns
 from ..data.sources import as_sources, open_table
-from ..data.table import cell_text
-from ..data.writers import check_new_file
-from ..loading import load_pipeline, only_target
+from ..data.table import Table, cell_text
+from ..labeling.options import config_of, read_options, with_classes_of
+from ..loading import load_pipeline
 from ..metrics.baselines import score_labels
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
-from ..models.words import post_key
-from .predictions import UNSURE_ID, Predictions, probabilities_from
-from .training_rows import read_training_rows
+from ..outputs import NewFile
+from . import predictions as predicted
+from .training_rows import copy_key, read_training_rows, recognised_rows
 
 logger = logging.getLogger(__name__)
+_SAME_ROWS = "The predictions must have the gold file's rows in the same order. Or pass --model instead."
 
 
 def evaluate(
@@ -31,79 +34,130 @@ def evaluate(
     predictions: Any = None,
     report: str | Path | None = None,
     examples: Any = None,
+    include_trained: bool = False,
     overwrite: bool = False,
-    **layout: Any,
+    target: str | None = None,
+    text_column: str | None = None,
+    target_column: str | None = None,
+    label_column: str | None = None,
+    prediction_column: str | None = None,
+    labels: LabelMap = None,
+    classes: Classes = None,
+    **read: Unpack[ReadKeywords],
 ) -> dict[str, Any]:
     """The metric's dict for a model, or a file of predictions, on coded rows.
 
+    ```python
+    scores = cosd_hf.evaluate("test.csv", model="runs/wind", examples="train.csv", report="report.html")
+    print(scores["macro_f1"])
+    ```
+
     Args:
         report: Where to write an HTML page about the result.
-        examples: The model's training files: they give baselines, and show which rows it has seen.
-        layout: The fields of `ReadOptions`.
+        examples: The model's training files: they give baselines, and their rows are left out.
+        include_trained: Score the rows that the model was trained on too.
     """
     if model is not None and predictions is not None:
         raise StanceError("Give either --model or --predictions, not both.")
-    if report is not None:
-        check_new_file(report, overwrite, [data, predictions, *as_sources(examples)])
-    posts = CodedPosts(data, ReadOptions(**layout), needs_target=False)
-    posts.fall_back_on(lambda: only_target(model) if predictions is None else "all rows")
-    coded = posts.examples()
-    scored = [each for each in coded if each.split == "test"] or coded
-    if len(scored) < len(coded):
-        logger.info(f"Scoring the {len(scored):,} rows that the split column marks as test.")
-    pipeline = load_pipeline(model) if predictions is None else None
-    config = pipeline and pipeline.model.config
-    training = [] if examples is None else read_training_rows(examples, posts.layout, config)
-    if not training and config and hash_examples(coded) in config.data_hashes:
-        training = [each for each in coded if each.split != "test"]
-    known = {(post_key(each.text), target_key(each.target)) for each in training}
-    seen = [bool(known) and (post_key(each.text), target_key(each.target)) in known for each in scored]
-    if any(seen):
-        logger.warning(f"{sum(seen):,} of the {len(scored):,} rows were used in training, so the scores are too high.")
-    if pipeline is None:
-        labels, probabilities = _read_predictions(predictions, posts, scored)
-    else:
-        probabilities = probabilities_from(pipeline, scored)
-        labels = probabilities.argmax(1)
-    if report is not None:
-        from .evaluation_page import Evaluation, write_page
+    columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
+    layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
+    with NewFile(report, overwrite, [data, model, predictions, *as_sources(examples)]) as page:
+        config = config_of(model)
+        if predictions is None:
+            layout, only_target = with_classes_of(config, layout), config and config.only_target
+        else:
+            own_format = layout if predictions is data else replace(layout, sheet=None, delimiter=None, encoding=None)
+            table = open_table(predictions, own_format)
+            column = predicted.prediction_column(table, prediction_column)
+            layout, only_target = predicted.with_classes_in(table, column, layout), "all rows"
+        posts = CodedPosts(data, layout, needs_target=False)
+        posts.fall_back_on(lambda: only_target)
+        coded = posts.examples()
+        training = recognised_rows(posts, coded, config)
+        if examples is not None:
+            given = read_training_rows(examples, posts.layout, config, posts.target)
+            texts = {each.text for each in given}
+            training = given + [each for each in training if each.text not in texts]
+        scored, trained = _rows_to_score(posts.table.name, coded, training, include_trained)
+        pipeline = load_pipeline(model) if predictions is None else None
+        if pipeline is None:
+            answers, probabilities = _read_predictions(table, column or _label_column(table, posts), posts, scored)
+        else:
+            probabilities = predicted.probabilities_from(pipeline, scored)
+            answers = probabilities.argmax(1)
+        if report is not None:
+            from .evaluation_page import Evaluation, write_page
 
-        name = Path(posts.table.name).name
-        write_page(report, Evaluation(name, scored, labels, probabilities, training, seen, pipeline and pipeline.model))
-    return score_labels(labels.tolist(), scored)
+            name, own = Path(posts.table.name).name, pipeline and pipeline.model
+            run = Evaluation(name, scored, layout.label_set, answers, probabilities, training, trained, own)
+            write_page(page, run)
+    return score_labels(answers.tolist(), scored, layout.label_set)
 
 
-def _read_predictions(source: Any, gold: CodedPosts, scored: list[Example]) -> tuple[np.ndarray, Any]:
-    table = open_table(source, replace(gold.layout, sheet=None, delimiter=None, encoding=None))
-    reader = Predictions(table, gold.layout, any_label_column=True)
-    own = {plain(name): index for index, name in enumerate(table.columns)}
-    identifying = [gold.column("text"), None if gold.layout.target else gold.column("target", needed=False)]
-    identifying += [
-        index for index, name in enumerate(gold.table.columns) if plain(name) in ("id", "tweetid", "postid")
-    ]
-    names = {index: plain(gold.table.columns[index]) for index in identifying if index is not None}
-    shared = [(index, own[name]) for index, name in names.items() if name in own]
-    wanted, found = {each.row for each in scored}, []
+def _rows_to_score(
+    name: str, coded: list[Example], training: list[Example], include_trained: bool
+) -> tuple[list[Example], set[int]]:
+    """The rows, and the numbers of those that were trained on, whether they are left out or not."""
+    rows = [each for each in coded if each.split == "test"] or coded
+    if len(rows) < len(coded):
+        logger.info(f"Scoring the {len(rows):,} rows that the split column marks as test.")
+    known = {copy_key(each.text, each.target) for each in training}
+    trained = {each.row for each in rows if known and copy_key(each.text, each.target) in known}
+    if len(trained) == len(rows) and not include_trained:
+        raise StanceError(
+            f"{name}: all {len(rows):,} rows were used in training, so their scores would be too high. Code other "
+            "rows (cosd sample draws some), or pass --include-trained."
+        )
+    if trained:
+        outcome = "the scores are too high" if include_trained else "they are left out"
+        logger.warning(f"{len(trained):,} of the {len(rows):,} rows were used in training, so {outcome}.")
+    return [each for each in rows if include_trained or each.row not in trained], trained
+
+
+def _label_column(table: Table, gold: CodedPosts) -> Column | None:
+    """Predictions under a label's name. If another column may hold them, that one is likely a copy of the gold."""
+    column = find_column(table, "label", ReadOptions(), needed=False)
+    for other in own_columns(table) if column else []:
+        named = re.search("label|stance|pred", plain(other.name))
+        if column and other.name != column.name and (named or predicted.holds_labels(table, other, gold.layout, 0.5)):
+            raise StanceError(
+                f"{table.name}: both {column.name!r} and {other.name!r} could hold the predictions. Choose one with "
+                "--prediction-column."
+            )
+    return column
+
+
+def _read_predictions(
+    table: Table, column: Column | None, gold: CodedPosts, scored: list[Example]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    reader = predicted.Predictions(table, column, gold.layout)
+    identifying = [gold.columns[role] for role in ("text", "target") if role in gold.columns]
+    identifying += [each for each in own_columns(gold.table) if plain(each.name) in ("id", "tweetid", "postid")]
+    shared = [(each, found[0]) for each in identifying if (found := columns_named(table, each.name))]
+    wanted, found_rows = {each.row for each in scored}, []
     for row, (theirs, ours) in enumerate(zip_longest(gold.table.records(), table.records()), 1):
         if theirs is None or ours is None:
             shorter, longer = (gold.table, table) if theirs is None else (table, gold.table)
             raise StanceError(f"{shorter.name} ends after {row - 1:,} rows, but {longer.name} goes on. {_SAME_ROWS}")
-        for left, right in ((cell_text(theirs[1][i]), cell_text(ours[1][j])) for i, j in shared):
-            if target_key(left) != target_key(right):
-                places = (
-                    f"{table.place(ours[0])} has {shown(right)}, but {gold.table.place(theirs[0])} has {shown(left)}"
-                )
-                raise StanceError(f"{places}. {_SAME_ROWS}")
+        for left, right in ((a.of(theirs[1]), b.of(ours[1])) for a, b in shared):
+            if _differ(left, right):
+                places = f"{table.place(ours[0])} has {shown(right)}, but {gold.table.place(theirs[0])} has"
+                raise StanceError(f"{places} {shown(left)}. {_SAME_ROWS}")
         if row in wanted:
             prediction = reader.of(*ours)
-            if prediction is None or (prediction[0] == UNSURE_ID and not reader.has_probabilities):
+            if prediction is None or (prediction[0] == reader.unsure and not reader.has_probabilities):
                 raise StanceError(f"{table.place(ours[0])}: a coded row has no predicted stance. Give it one.")
-            found.append(prediction)
+            found_rows.append(prediction)
     if not shared:
         logger.warning(f"{table.name} has no text or id column, so only its number of rows could be checked.")
-    labels, probabilities = (np.array(column) for column in zip(*found, strict=True))
-    labels = np.where(labels == UNSURE_ID, probabilities.argmax(1), labels)
-    return labels, probabilities if reader.has_probabilities else None
+    answers, probabilities = (np.array(each) for each in zip(*found_rows, strict=True))
+    answers = np.where(answers == reader.unsure, probabilities.argmax(1), answers)
+    if not reader.has_probabilities and answers.tolist() == [each.label for each in scored]:
+        logger.warning(f"{table.name}: {reader.column.name!r} equals the gold labels in every row. Is it a copy?")
+    return answers, probabilities if reader.has_probabilities else None
 
 
-_SAME_ROWS = "The predictions must have the gold file's rows in the same order. Or pass --model instead."
+def _differ(one: Any, other: Any) -> bool:
+    """Apart from what saving in another format does: a formula's apostrophe, and a list written as JSON."""
+    one, other = (target_key(cell_text(each)).lstrip("'").replace('"', "'") for each in (one, other))
+    return bool(one != other)

@@ -5,7 +5,6 @@ import io
 import logging
 from dataclasses import dataclass
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,13 @@ from jinja2 import Template
 from matplotlib.figure import Figure
 
 from ..data.examples import Example
-from ..data.writers import whole_file
 from ..loading import load_pipeline
 from ..metrics.baselines import majority_labels, ngram_labels, score_labels
-from ..metrics.scores import confusions
+from ..metrics.scores import confusions, sides
 from ..metrics.uncertainty import accuracy_by_coverage, bootstrap, calibration
 from ..models.errors import CheckpointError
-from ..models.labels import STANCES, target_key
+from ..models.labels import LabelSet, target_key
+from ..outputs import NewFile
 from .plots import plot_calibration, plot_coverage
 from .predictions import probabilities_from
 
@@ -29,46 +28,50 @@ _TARGETS_SHOWN, _DISAGREEMENTS_SHOWN = 30, 25
 
 @dataclass
 class Evaluation:
-    """`training` is empty where it is not known; `seen` marks the scored rows that are in it."""
+    """`training` is empty where it is not known; `trained` numbers the file's rows that are in it, scored or not."""
 
     name: str
     examples: list[Example]
+    classes: LabelSet
     labels: np.ndarray
     probabilities: np.ndarray | None
     training: list[Example]
-    seen: list[bool]
+    trained: set[int]
     model: Any
 
+    @property
+    def seen(self) -> int:
+        """How many of the scored rows were trained on."""
+        return sum(each.row in self.trained for each in self.examples)
 
-def write_page(path: str | Path, run: Evaluation) -> None:
+
+def write_page(file: NewFile, run: Evaluation) -> None:
     gold, targets = np.array([each.label for each in run.examples]), [each.target for each in run.examples]
-    names, counts = confusions(run.labels.tolist(), gold.tolist(), targets)
+    names, counts = confusions(run.labels.tolist(), gold.tolist(), targets, run.classes)
     systems = {}
     for system, labels in {"This model": run.labels.tolist(), **_baselines(run)}.items():
-        intervals = bootstrap(confusions(labels, gold.tolist(), targets)[1])
-        systems[system] = {"scores": score_labels(labels, run.examples), "intervals": intervals}
+        intervals = bootstrap(confusions(labels, gold.tolist(), targets, run.classes)[1], classes=run.classes)
+        systems[system] = {"scores": score_labels(labels, run.examples, run.classes), "intervals": intervals}
     sizes = counts.sum((1, 2))
     shown = [(index, names[index], sizes[index]) for index in np.argsort(-sizes, kind="stable")[:_TARGETS_SHOWN]]
-    unseen = [row for row, seen in enumerate(run.seen) if not seen]
     page = Template(files(__package__).joinpath("evaluation_page.html").read_text("utf-8"), autoescape=True).render(
         run=run,
-        stances=STANCES,
+        stances=run.classes.names,
+        has_f_avg=bool(sides(run.classes)),
         systems=systems,
         targets=shown,
         target_count=len(names),
         confusion=counts.sum(0),
-        seen=sum(run.seen),
-        fresh=score_labels(run.labels[unseen].tolist(), [run.examples[row] for row in unseen]) if unseen else None,
         topics=_topics(run.model, [name for _, name, _ in shown]),
         points=lambda score: f"{100 * score:.1f}",
         **_confidence(run, gold),
     )
-    with whole_file(path) as stream:
+    with file.open() as stream:
         stream.write(page.encode("utf-8", "replace"))
 
 
 def _baselines(run: Evaluation) -> dict[str, list[int]]:
-    if run.training and not all(run.seen):
+    if run.training and run.seen < len(run.examples):
         baselines = {
             "Majority class": majority_labels(run.training, run.examples),
             "N-gram SVM": ngram_labels(run.training, run.examples),
@@ -78,6 +81,7 @@ def _baselines(run: Evaluation) -> dict[str, list[int]]:
     config = run.model and run.model.config
     if (
         config
+        and run.classes == LabelSet()
         and config.pooling.startswith("nli")
         and config.base_encoder
         and getattr(config, "recipe", "") != "zero-shot"
@@ -114,10 +118,10 @@ def _topics(model: Any, targets: list[str]) -> dict[str, list[list[list[str]]]]:
     """For each target that has them, each stance's topics as lists of words."""
     if getattr(model, "topics", None) is None:
         return {}
-    count = model.config.num_topics
+    count, classes = model.config.num_topics, len(model.config.label_set)
     ids = {target: model.target_ids[key] for target in targets if (key := target_key(target)) in model.target_ids}
     return {
-        target: [[model.topics.top_words(index, s * count + topic) for topic in range(count)] for s in range(3)]
+        target: [[model.topics.top_words(index, s * count + topic) for topic in range(count)] for s in range(classes)]
         for target, index in ids.items()
     }
 

@@ -1,22 +1,47 @@
 """`cosd explain`."""
 
-from typing import Any
+from typing import Any, Unpack
 
-from ..data.columns import ReadOptions
-from ..loading import load_pipeline, only_target
+from ..data.columns import Classes, LabelMap, ReadKeywords
+from ..labeling.options import config_of, read_options, with_classes_of
+from ..loading import load_pipeline
 from ..models.errors import StanceError
 from .training_rows import read_training_rows
 
 
-def explain(text: str, target: str | None = None, *, model: Any = None, examples: Any = None, **layout: Any) -> Any:
-    """The pipeline's result with its explanation. Given the training files, similar posts come with their texts."""
+def explain(
+    text: str,
+    target: str | None = None,
+    *,
+    model: Any = None,
+    examples: Any = None,
+    text_column: str | None = None,
+    target_column: str | None = None,
+    label_column: str | None = None,
+    labels: LabelMap = None,
+    classes: Classes = None,
+    **read: Unpack[ReadKeywords],
+) -> dict[str, Any]:
+    """The pipeline's result with its explanation. Given the training files, similar posts come with their texts.
+
+    ```python
+    print(cosd_hf.explain("Turbines ruin the coast.", "wind power")["explanation"])
+    ```
+
+    Args:
+        examples: The model's training files. The keywords that follow say how to read them.
+    """
+    columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
+    layout = with_classes_of(
+        config := config_of(model), read_options(labels=labels, classes=classes, **columns, **read)
+    )
     if not text.strip():
         raise StanceError("The text is empty. Give the text to explain.")
-    if not (target or only_target(model)):
+    if not (target or (config and config.only_target)):
         raise StanceError("No target was given. Say what the stance is about, as in --target 'wind power'.")
     pipeline = load_pipeline(model)
-    rows = [] if examples is None else read_training_rows(examples, ReadOptions(**layout), pipeline.model.config)
-    result = pipeline(text, target=target, explain=True)
+    rows = [] if examples is None else read_training_rows(examples, layout, pipeline.model.config)
+    result: dict[str, Any] = pipeline(text, target=target, explain=True)
     texts = {each.row: each.text for each in rows}
     for group in result["explanation"].get("neighbours", []) if texts else []:
         if not set(group["rows"]) <= set(texts):

@@ -1,19 +1,20 @@
 """Figures. Each function takes plain numbers and returns a matplotlib figure."""
 
+import datetime
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from ..data.dates import NO_DATE, start_of
-from ..models.labels import STANCES
+from ..data.dates import NO_DATE
 
-COLOURS = dict(zip(STANCES, ("#0072b2", "#d55e00", "#777777"), strict=True))  # Told apart with colour blindness too.
+COLOURS = {"favor": "#0072b2", "against": "#d55e00", "none": "#777777"}  # Told apart with colour blindness too.
 MAX_PANELS = 24
 
 
@@ -44,7 +45,9 @@ def plot_coverage(coverage: np.ndarray, accuracy: np.ndarray) -> Figure:
 
 def plot_shares(rows: Sequence[dict[str, Any]], corrected: bool) -> Figure:
     """One panel for each target and group, the largest `MAX_PANELS` of them. Takes the rows of `Shares`."""
-    panels = defaultdict(list)
+    classes, panels = list(dict.fromkeys(row["stance"] for row in rows)), defaultdict(list)
+    palette = COLOURS if set(classes) <= set(COLOURS) else {c: colormaps["tab10"](i) for i, c in enumerate(classes)}
+    colours = {name: palette[name] for name in classes}
     for row in rows:
         if row.get("period") != NO_DATE:
             panels[" / ".join(str(row[name]) for name in ("target", "group") if name in row)].append(row)
@@ -57,8 +60,8 @@ def plot_shares(rows: Sequence[dict[str, Any]], corrected: bool) -> Figure:
         axes.set_title(title[:50], parse_math=False)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.spines[["top", "right"]].set_visible(False)
-        _draw_shares(axes, panels[title], corrected)
-    handles = [Line2D([], [], color=colour, marker="o", label=stance) for stance, colour in COLOURS.items()]
+        _draw_shares(axes, panels[title], corrected, colours)
+    handles = [Line2D([], [], color=colour, marker="o", label=stance) for stance, colour in colours.items()]
     if corrected:
         handles.append(Line2D([], [], color="black", linestyle=":", marker="x", label="raw count"))
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
@@ -67,11 +70,11 @@ def plot_shares(rows: Sequence[dict[str, Any]], corrected: bool) -> Figure:
     return figure
 
 
-def _draw_shares(axes: Any, rows: list[dict[str, Any]], corrected: bool) -> None:
+def _draw_shares(axes: Any, rows: list[dict[str, Any]], corrected: bool, colours: dict[str, Any]) -> None:
     over_time = "period" in rows[0]
-    for place, (stance, colour) in enumerate(COLOURS.items()):
+    for place, (stance, colour) in enumerate(colours.items()):
         own = [row for row in rows if row["stance"] == stance]
-        x: Any = [start_of(row["period"]) for row in own] if over_time else [place]
+        x: Any = [_start_of(row["period"]) for row in own] if over_time else [place]
         values = {name: np.array([row.get(name) for row in own], float) for name in ("raw", "corrected", "low", "high")}
         axes.plot(x, values["raw"], ":x" if corrected else "-o", color=colour, markersize=4, clip_on=False)
         if corrected:
@@ -83,6 +86,13 @@ def _draw_shares(axes: Any, rows: list[dict[str, Any]], corrected: bool) -> None
     if over_time:
         names = sorted({row["period"] for row in rows})
         names = names[:: math.ceil(len(names) / 4)]
-        axes.set_xticks([start_of(name) for name in names], names)
+        axes.set_xticks([_start_of(name) for name in names], names)
     else:
-        axes.set(xticks=range(3), xticklabels=STANCES, xlim=(-0.5, 2.5))
+        axes.set_xticks(range(len(colours)), list(colours), rotation=45 * (len(colours) > 4), parse_math=False)
+        axes.set_xlim(-0.5, len(colours) - 0.5)
+
+
+def _start_of(period: str) -> datetime.date:
+    if "Q" in period:
+        return datetime.date(int(period[:4]), 3 * int(period[-1]) - 2, 1)
+    return datetime.date.fromisoformat(period if "W" in period else (period + "-01-01")[:10])

@@ -1,22 +1,27 @@
 """A predictions file divided into cells: one for each target, group and period."""
 
+import logging
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..data.columns import ReadOptions, find_column, missing_column, plain
+from ..data.columns import ReadOptions, columns_named, find_column, missing_column
 from ..data.dates import DATE_ORDERS, PERIODS, day_of, periods_of
+from ..data.formulas import unescape
+from ..data.paths import Column, joined_text
 from ..data.sources import open_table
 from ..data.table import Table, cell_text
+from ..labeling.options import config_of, with_classes_of
 from ..metrics.scores import same_spelling
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
-from .predictions import Predictions
-from .training_rows import read_training_rows
+from .predictions import Predictions, prediction_column, with_classes_in
+from .training_rows import copy_key, find_training_rows, read_training_rows
 
+logger = logging.getLogger(__name__)
 MAX_CELLS = 100_000
 ALL_ROWS = "all rows"  # The target of a file that names none.
 Cell = tuple[str, str, str]  # Target, group and day; once settled, the day gives way to its period.
@@ -43,19 +48,20 @@ class CellReader:
 
     def __init__(self, table: Table, layout: ReadOptions, grouping: Grouping, needs_text: bool) -> None:
         self.table, self._only_target, self._asked = table, layout.target or ALL_ROWS, layout.target
-        self._text = find_column(table.name, table.columns, "text", layout) if needs_text else None
-        self._target = find_column(table.name, table.columns, "target", layout, needed=False)
+        self.text = find_column(table, "text", layout) if needs_text else None
+        self._target = find_column(table, "target", layout, needed=False)
         self.names_targets = self._target is not None or layout.target is not None
-        names = {plain(name): index for index, name in enumerate(table.columns)}
-        self.missing = [name for name in (*grouping.by, grouping.date_column) if name and plain(name) not in names]
-        self._by = [names[plain(name)] for name in grouping.by if plain(name) in names]
-        self._date = names.get(plain(grouping.date_column)) if grouping.date_column else None
+        found = {name: _group_column(table, name) for name in (*grouping.by, grouping.date_column) if name}
+        self.missing = [name for name, column in found.items() if column is None]
+        self._by = [column for name in grouping.by if (column := found.get(name))]
+        self._date = found.get(grouping.date_column or "")
+        self.columns = [column for column in (self.text, self._target, *found.values()) if column]
         self._keys: dict[str, str] = {}
 
     def target(self, cells: list[Any]) -> str:
         if self._target is None:
             return self._only_target
-        target = cell_text(cells[self._target])
+        target = unescape(cell_text(self._target.of(cells)))
         if self._asked and self._key(target) != self._key(self._asked):
             raise StanceError(
                 f"{self.table.name} has rows about {shown(target)}, which --target would pool with the others. Leave "
@@ -64,14 +70,12 @@ class CellReader:
         return target
 
     def cell(self, cells: list[Any]) -> Cell:
-        group = " / ".join([cell_text(cells[column]).strip() for column in self._by])
-        return self.target(cells), group, "" if self._date is None else day_of(cells[self._date])
+        group = " / ".join([unescape(cell_text(column.of(cells))).strip() for column in self._by])
+        return self.target(cells), group, "" if self._date is None else day_of(self._date.of(cells))
 
     def post(self, cells: list[Any]) -> Post:
-        return self.identify(cell_text(cells[self._text]), self.target(cells))  # type: ignore[index]
-
-    def identify(self, text: str, target: str) -> Post:
-        return " ".join(text.split()), self._key(target)
+        cell = self.text and self.text.of(cells)
+        return " ".join((joined_text(cell) or cell_text(cell)).lstrip("'").split()), self._key(self.target(cells))
 
     def _key(self, target: str) -> str:
         if target not in self._keys:
@@ -79,35 +83,50 @@ class CellReader:
         return self._keys[target]
 
 
+def _group_column(table: Table, name: str) -> Column | None:
+    """A name that `predict` took for itself, such as `status`, means the user's own column."""
+    found = columns_named(table, f"input_{name}") or columns_named(table, name)
+    if len(found) > 1:
+        raise StanceError(f"{table.name}: {name!r} could be {found[0].name!r} or {found[1].name!r}. Rename one.")
+    return found[0] if found else None
+
+
 class Population:
-    """The labelled rows of a predictions file. Read it once with `scan`, then `settle` its cells.
+    """The labelled rows of a predictions file. `prepare` it, read it once with `scan`, then `settle` its cells.
 
     Attributes:
         trained: The true labels of the posts that the model was trained on.
         unlabelled: How many rows have no prediction; they belong to no cell.
     """
 
-    def __init__(self, source: Any, layout: ReadOptions, grouping: Grouping, examples: Any, needs_text: bool) -> None:
-        self.table, self.grouping = open_table(source, layout), grouping
-        self.predictions = Predictions(self.table, layout)
-        self.reader = CellReader(self.table, layout, grouping, needs_text or examples is not None)
-        for name in self.reader.missing:
-            raise missing_column(
-                self.table.name, self.table.columns, f"column {name!r}", "Check --by and --date-column"
-            )
-        unnamed = None if self.reader.names_targets else ALL_ROWS
-        rows = (
-            []
-            if examples is None
-            else read_training_rows(examples, replace(layout, target=None), None, layout.target or unnamed)
-        )
-        if unnamed and len({target_key(each.target) for each in rows}) > 1:
-            raise StanceError(f"--examples has several targets, and {self.table.name} names none. Pass --target.")
-        self.trained = {self.reader.identify(each.text, unnamed or each.target): each.label for each in rows}
+    def __init__(self, source: Any, layout: ReadOptions, grouping: Grouping, model: Any, column: str | None) -> None:
+        self.table, self.grouping, self._config = open_table(source, layout), grouping, config_of(model)
+        found = prediction_column(self.table, column)
+        layout = with_classes_in(self.table, found, layout)
+        self.layout = layout if model is None else with_classes_of(self._config, layout)
+        self.classes, self.predictions = self.layout.label_set, Predictions(self.table, found, self.layout)
         self.unlabelled = 0
         self._ids: dict[Cell, int] = {}
         self._days: dict[str, str] = {}
         self._cells, self._labels, self._known, self._probabilities = array("i"), array("b"), array("b"), array("f")
+
+    def prepare(self, examples: Any, others: Sequence[Any], needs_text: bool) -> None:
+        """Find the columns and the training rows: `examples`, or a file that the model knows, here or in `others`."""
+        layout, table = self.layout, self.table
+        unnamed = None if CellReader(table, layout, self.grouping, False).names_targets else ALL_ROWS
+        if examples is None:
+            rows = find_training_rows([table, *others], layout, self._config)
+        else:
+            fallback = layout.target or (self._config and self._config.only_target) or unnamed
+            rows = read_training_rows(examples, replace(layout, target=None), self._config, fallback)
+        if unnamed and len({target_key(each.target) for each in rows}) > 1:
+            raise StanceError(f"The training files have several targets, and {table.name} names none. Pass --target.")
+        self.trained = {copy_key(each.text, unnamed or each.target): each.label for each in rows}
+        self.reader = CellReader(table, layout, self.grouping, needs_text or bool(rows))
+        for name in self.reader.missing:
+            raise missing_column(table, f"column {name!r}", "Check --by and --date-column.")
+        if self.reader.columns:
+            logger.info(f"{table.name}: using {', '.join(repr(each.name) for each in self.reader.columns)}.")
 
     def cell_id(self, cell: Cell, table: Table, number: int) -> int:
         if cell not in self._ids:
@@ -125,18 +144,18 @@ class Population:
             self._cells.append(self.cell_id(self.reader.cell(cells), self.table, number))
             self._labels.append(prediction[0])
             self._probabilities.extend(prediction[1])
-            self._known.append(self.trained.get(self.reader.post(cells), -1) if self.trained else -1)
+            self._known.append(self.trained.get(copy_key(*self.reader.post(cells)), -1) if self.trained else -1)
             yield len(self._cells) - 1, cells
 
     def settle(self) -> None:
-        """Join different spellings, turn days into periods, and sort the cells."""
+        """Join a target's spellings, turn days into periods, and sort the cells."""
         if not self._cells:
             raise StanceError(f"{self.table.name} has no row with a predicted stance. Run cosd predict on some texts.")
         targets, groups, days = zip(*self._ids, strict=True)
         periods = {"": ""}
         if self.grouping.date_column:
             periods = periods_of(self._days, self.grouping.period or "month", self.grouping.date_order)
-        settled = list(zip(same_spelling(targets), same_spelling(groups), map(periods.get, days), strict=True))
+        settled = list(zip(same_spelling(targets), groups, map(periods.get, days), strict=True))
         self.cells: list[Any] = sorted(set(settled))
         if len(self.cells) > MAX_CELLS:
             raise StanceError(f"There are over {MAX_CELLS:,} targets, groups and periods. Choose coarser ones.")
@@ -144,4 +163,4 @@ class Population:
         self.settled_id = np.array([place[cell] for cell in settled])
         self.cell_of_row = self.settled_id[np.array(self._cells)]
         self.labels, self.known = np.array(self._labels), np.array(self._known)
-        self.probabilities = np.array(self._probabilities).reshape(-1, 3)
+        self.probabilities = np.array(self._probabilities).reshape(-1, len(self.classes))

@@ -1,21 +1,25 @@
 """Predictions to report on: a pipeline's, or those in a file."""
 
+import logging
 from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..data.columns import ReadOptions, find_column, label_key, label_meanings, plain
+from ..data.columns import ReadOptions, columns_named, missing_column, plain
 from ..data.examples import Example
-from ..data.table import Table, cell_text
-from ..labeling.verdicts import UNSURE
+from ..data.meanings import label_key, label_meanings, unknown_label
+from ..data.paths import Column, own_columns
+from ..data.table import Table, Unreadable, cell_text
 from ..models.errors import StanceError, shown
-from ..models.labels import STANCES
+from ..models.labels import MAX_CLASSES, UNSURE, LabelSet
 
-UNSURE_ID = 3
-_NAMES = ("predictedstance", "prediction", "predictions", "predicted", "pred", "predictedlabel")
-Prediction = tuple[int, tuple[float, ...]]  # A label id or UNSURE_ID, and the three probabilities.
+logger = logging.getLogger(__name__)
+PREDICTION_NAMES = ("predictedstance", "prediction", "predictions", "predicted", "pred", "predictedlabel")
+Prediction = tuple[int, tuple[float, ...]]  # A label id or `Predictions.unsure`, and each class's probability.
 
 
 def probabilities_from(pipeline: Any, examples: list[Example]) -> np.ndarray:
@@ -25,40 +29,72 @@ def probabilities_from(pipeline: Any, examples: list[Example]) -> np.ndarray:
         for start in range(0, len(pairs), 512):
             rows += [list(result["scores"].values()) for result in pipeline.classify(pairs[start : start + 512])]
             bar.update(len(rows) - bar.n)
+    for row in np.flatnonzero(~np.isfinite(rows).all(1)):
+        raise StanceError(f"The model's scores for {shown(pairs[row][0])} are not numbers. Copy or train it again.")
     return np.array(rows)
 
 
-def prediction_column(table: Table) -> int | None:
-    names = [plain(name) for name in table.columns]
-    return next((names.index(name) for name in _NAMES if name in names), None)
+def prediction_column(table: Table, name: str | None = None) -> Column | None:
+    """The one so named, else one with a usual name."""
+    if name is None:
+        return next((c for usual in PREDICTION_NAMES for c in own_columns(table) if plain(c.name) == usual), None)
+    if len(found := columns_named(table, name)) != 1:
+        raise missing_column(table, f"single column {name!r}", "Check --prediction-column.")
+    return found[0]
+
+
+def with_classes_in(table: Table, column: Column | None, layout: ReadOptions) -> ReadOptions:
+    """Unless classes are given, they are those of the `p_<class>` columns, which `predict` puts after its label."""
+    if layout.classes is not None or column is None:
+        return layout
+    after = takewhile(lambda name: name.startswith("p_"), table.columns[column.position + 1 :])
+    labels = {label_key(column.of(cells)) for _, cells in table.top} - {"", UNSURE, label_key(column.name)}
+    for columns in (after, table.columns):
+        names = [name[2:] for name in columns if name.startswith("p_")]
+        if 2 <= len(names) <= MAX_CLASSES and labels <= set(map(label_key, names)):
+            return layout if LabelSet.of(names) == LabelSet() else replace(layout, classes=names)
+    return layout
+
+
+def holds_labels(table: Table, column: Column, layout: ReadOptions, share: float) -> bool:
+    """Whether at least this share of its first values are labels."""
+    meanings = label_meanings(layout, table.label_names.get(column.name))
+    keys = [key for _, cells in table.top if (key := label_key(column.of(cells)))]
+    return bool(keys) and sum(key in meanings for key in keys) >= share * len(keys)
 
 
 class Predictions:
-    def __init__(self, table: Table, layout: ReadOptions, any_label_column: bool = False) -> None:
-        self.table, self._label = table, prediction_column(table)
-        if self._label is None and any_label_column:
-            self._label = find_column(table.name, table.columns, "label", ReadOptions(), needed=False)
-        if self._label is None:
-            raise StanceError(f"{table.name} has no column 'predicted_stance'. Label it with cosd predict first.")
-        names = [plain(name) for name in table.columns]
-        self._probabilities = [names.index(f"p{stance}") for stance in STANCES if f"p{stance}" in names]
-        self.has_probabilities = len(self._probabilities) == 3
-        self._meanings: dict[str, int | None] = {**label_meanings(layout.labels), UNSURE: UNSURE_ID}
+    """`unsure` is the id that follows the classes'."""
+
+    def __init__(self, table: Table, column: Column | None, layout: ReadOptions) -> None:
+        if column is None:
+            remedy = "Label the file with cosd predict, or name its predictions with --prediction-column."
+            raise missing_column(table, "column 'predicted_stance'", remedy)
+        logger.info(f"{table.name}: predictions from {column.name!r}.")
+        self.table, self.column, self._layout, self.unsure = table, column, layout, len(layout.label_set)
+        places = {label_key(name): index for index, name in enumerate(table.columns)}
+        self._probabilities = [places.get(label_key(f"p_{name}"), -1) for name in layout.label_set]
+        self.has_probabilities = -1 not in self._probabilities
+        # Our own labels are class names already, whatever --labels says of a coder's.
+        ours = self.has_probabilities and column.name == "predicted_stance"
+        self._meanings = label_meanings(layout, table.label_names.get(column.name))
+        self._meanings |= label_meanings(replace(layout, labels=None)) if ours else {}
+        self._meanings |= {UNSURE: self.unsure, label_key(column.name): None}  # The second is a repeated header.
 
     def of(self, number: int, cells: list[Any]) -> Prediction | None:
         """`None` for a row without a label. Without probabilities in the file, the label has them all."""
-        value = cell_text(cells[self._label])  # type: ignore[index]
-        try:
-            label = self._meanings[value if value in self._meanings else label_key(value)]
-        except KeyError:
-            message = f"unknown prediction {shown(value)}. Expected favor, against or none; map others with --labels."
-            raise StanceError(f"{self.table.place(number)}: {message}") from None
-        if label is None:
+        if type(cells) is Unreadable:
+            raise StanceError(f"{self.table.place(number)}: {cells.problem}.")
+        value = self.column.of(cells)
+        key = value if type(value) is str and value in self._meanings else label_key(value)
+        if key not in self._meanings:
+            raise unknown_label(self.table, number, self.column, self._meanings, self._layout)
+        if (label := self._meanings[key]) is None:
             return None
         if not self.has_probabilities:
-            return label, tuple(float(label == index) for index in range(3))
+            return label, tuple(float(label == index) for index in range(self.unsure))
         with suppress(ValueError):
             probabilities = tuple([float(cell_text(cells[column]).replace(",", ".")) for column in self._probabilities])
             if 0.9 < sum(probabilities) < 1.1:
                 return label, probabilities
-        raise StanceError(f"{self.table.place(number)}: its three probabilities do not add up to 1. Predict again.")
+        raise StanceError(f"{self.table.place(number)}: its probabilities do not add up to 1. Check --classes.")

@@ -1,23 +1,26 @@
-"""`cosd shares`: how much of a corpus is in favor, against or neither."""
+"""`cosd shares`: how much of a corpus falls in each class."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from ..data.columns import ReadOptions
+from ..data.columns import Classes, LabelMap, ReadKeywords
 from ..data.examples import CodedPosts
 from ..data.sources import as_sources
 from ..data.table import Table
-from ..data.writers import Output, check_new_file, whole_file
+from ..data.writers import Output
+from ..labeling.options import read_options
 from ..metrics.corrected_shares import Estimate, coded_only, corrected
 from ..models.errors import StanceError, shown
 from ..models.explanations import aligned
-from ..models.labels import STANCES
+from ..outputs import NewFile
 from .population import CellReader, Grouping, Population, Post
-from .predictions import UNSURE_ID, Predictions, prediction_column
+from .predictions import Predictions
+from .predictions import prediction_column as predictions_in
+from .training_rows import copy_key
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Shares:
             columns["coded only % (95%)"] = ["coded_only", "coded_only_low", "coded_only_high"]
         lines = [[*keys, "stance", *columns]]
         for row in self.rows:
-            first = [str(row[key]) if row["stance"] == STANCES[0] else "" for key in keys]
+            first = [str(row[key]) if row["stance"] == self.rows[0]["stance"] else "" for key in keys]
             lines.append([*first, row["stance"], *(percent(row, *names) for names in columns.values())])
         return "\n".join([*aligned(lines), *self.notes])
 
@@ -61,42 +64,63 @@ def shares(
     examples: Any = None,
     output: str | Path | None = None,
     plot: str | Path | None = None,
+    model: Any = None,
     overwrite: bool = False,
-    **layout: Any,
+    target: str | None = None,
+    text_column: str | None = None,
+    target_column: str | None = None,
+    label_column: str | None = None,
+    prediction_column: str | None = None,
+    labels: LabelMap = None,
+    classes: Classes = None,
+    **read: Unpack[ReadKeywords],
 ) -> Shares:
     """Shares by target, group and period.
+
+    ```python
+    print(cosd_hf.shares("labelled.csv", coded="sample.xlsx", date_column="date", plot="trend.png"))
+    ```
 
     Args:
         coded: A random sample of the rows, with true labels. Without it the shares are uncorrected.
         examples: The model's training files. Their rows count with their true labels and correct nothing.
+        model: The model that predicted. It checks `examples`, and knows a whole training file without them.
         output: A file for the table.
         plot: A PNG, SVG or PDF file for the figure.
     """
-    how, grouping = ReadOptions(**layout), Grouping(by, date_column, period, date_order)
-    inputs = [predictions, coded, *as_sources(examples)]
-    destination = Output(output, overwrite, inputs, how.escape)
-    if plot is not None:
-        check_new_file(plot, overwrite, inputs)
-        if Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise StanceError(f"{plot}: unknown format. End the name with .png, .svg or .pdf.")
-    posts = None if coded is None else CodedPosts(coded, how, needs_target=False)
-    needs_text = posts is not None and prediction_column(posts.table) is None
-    population = Population(predictions, replace(how, shared=posts is not None), grouping, examples, needs_text)
+    columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
+    layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
+    grouping = Grouping(by, date_column, period, date_order)
+    inputs, kind = [predictions, coded, model, *as_sources(examples)], Path(plot or "a.png").suffix[1:].lower()
+    if kind not in ("png", "svg", "pdf"):
+        raise StanceError(f"{plot}: unknown format. End the name with .png, .svg or .pdf.")
+    with Output(output, overwrite, inputs, layout.escape) as destination, NewFile(plot, overwrite, inputs) as figure:
+        population = Population(
+            predictions, replace(layout, shared=coded is not None), grouping, model, prediction_column
+        )
+        how = replace(population.layout, shared=False)
+        posts = None if coded is None else CodedPosts(coded, how, needs_target=False)
+        result = _estimate(population, posts, examples)
+        if output is not None:
+            table = Table("shares", list(result.rows[0]), lambda: enumerate((list(r.values()) for r in result.rows), 1))
+            names = ["uncorrected" if name == "raw" and not result.corrected else name for name in table.columns]
+            destination.write(table, names, {}, (cells for _, cells in table.records()))
+        if plot is not None:
+            with figure.open() as stream:
+                result.plot().savefig(stream, format=kind, dpi=150)
+    return result
+
+
+def _estimate(population: Population, posts: CodedPosts | None, examples: Any) -> Shares:
+    needs_text = posts is not None and predictions_in(posts.table) is None
+    population.prepare(examples, [posts.table] if posts else [], needs_text)
     sample = _Sample(posts, population)
     for row, cells in population.scan():
         if needs_text and (post := population.reader.post(cells)) in sample.matches:
             sample.matches[post].append(row)
     population.settle()
-    result = Shares(coded is not None, _rows(population, sample.by_cell() if posts else None))
-    result.notes = _notes(population, sample, result.corrected, examples is not None)
-    if output is not None:
-        table = Table("shares", list(result.rows[0]), lambda: enumerate((list(r.values()) for r in result.rows), 1))
-        names = ["uncorrected" if name == "raw" and not result.corrected else name for name in table.columns]
-        destination.write(table, names, {}, (cells for _, cells in table.records()))
-    if plot is not None:
-        with whole_file(plot) as stream:
-            result.plot().savefig(stream, format=Path(plot).suffix[1:].lower(), dpi=150)
-    return result
+    rows = _rows(population, sample.by_cell() if posts else None)
+    return Shares(posts is not None, rows, _notes(population, sample, posts is not None, bool(population.trained)))
 
 
 class _Sample:
@@ -111,15 +135,17 @@ class _Sample:
         table = posts.table
         layout = posts.layout if population.reader.names_targets else replace(posts.layout, target_column="")
         reader = CellReader(table, layout, population.grouping, needs_text=True)
-        own = Predictions(table, posts.layout) if prediction_column(table) is not None else None
+        own = Predictions(table, column, posts.layout) if (column := predictions_in(table)) else None
         if own and reader.missing:
             raise StanceError(f"{table.name} lacks the column {reader.missing[0]!r}. Add it.")
-        for number, cells in posts.checked():
+        for number, cells, _, _, is_post in posts.checked():
+            if not is_post:
+                continue
             label, post, prediction = posts.label(number, cells), reader.post(cells), own and own.of(number, cells)
             if label is None or not post[0] or (own and not prediction):
                 self.blank += label is None
                 continue
-            if post in population.trained:
+            if copy_key(*post) in population.trained:
                 self.left_out += 1
                 continue
             cell = None if reader.missing else population.cell_id(reader.cell(cells), table, number)
@@ -152,26 +178,27 @@ class _Sample:
 
 def _rows(population: Population, sample: dict[int, list[tuple[int, Any]]] | None) -> list[dict[str, Any]]:
     cell, known, count = population.cell_of_row, population.known, len(population.cells)
-    predicted = np.bincount(cell * 4 + population.labels, minlength=count * 4).reshape(-1, 4)
-    trained = np.bincount((cell * 3 + known)[known >= 0], minlength=count * 3).reshape(-1, 3)
+    classes = unsure = len(population.classes)
+    predicted = np.bincount(cell * (unsure + 1) + population.labels, minlength=count * (unsure + 1)).reshape(count, -1)
+    trained = np.bincount((cell * classes + known)[known >= 0], minlength=count * classes).reshape(count, -1)
     sums = np.stack([np.bincount(cell, each * (known < 0), count) for each in population.probabilities.T], axis=1)
     names = {"target": True, "group": population.grouping.by, "period": population.grouping.date_column}
-    any_unsure, rows = predicted[:, UNSURE_ID].any(), []
+    any_unsure, rows = predicted[:, unsure].any(), []
     for index, key in enumerate(population.cells):
         size = int(predicted[index].sum())
         head = {name: value for (name, used), value in zip(names.items(), key, strict=True) if used} | {"rows": size}
-        head |= {"unsure": int(predicted[index, UNSURE_ID])} if any_unsure else {}
-        columns = {"raw": predicted[index, :3] / size}
+        head |= {"unsure": int(predicted[index, unsure])} if any_unsure else {}
+        columns = {"raw": predicted[index, :classes] / size}
         if sample is not None:
             coded, rest = sample.get(index, []), size - int(trained[index].sum())
             labels, probabilities = np.array([each[0] for each in coded]), np.array([each[1] for each in coded])
             head["coded_rows"] = len(coded)
             for titles, estimate in (
                 (("corrected", "low", "high"), corrected(labels, probabilities, sums[index] / max(rest, 1), rest)),
-                (("coded_only", "coded_only_low", "coded_only_high"), coded_only(labels, rest)),
+                (("coded_only", "coded_only_low", "coded_only_high"), coded_only(labels, rest, classes)),
             ):
                 columns |= zip(titles, _with_known(estimate, trained[index], rest), strict=True)
-        for i, stance in enumerate(STANCES):
+        for i, stance in enumerate(population.classes):
             values = {name: None if np.isnan(each[i]) else round(float(each[i]), 4) for name, each in columns.items()}
             rows.append({**head, "stance": stance, **values})
     return rows

@@ -1,11 +1,15 @@
 """The user's own training files, since a checkpoint holds none of their text."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ..data.columns import ReadOptions
-from ..data.examples import Example, read_coded
+from ..data.examples import CodedPosts, Example, read_coded
 from ..models.errors import StanceError
+from ..models.labels import target_key
+from ..models.words import post_key
 
 
 def read_training_rows(
@@ -19,3 +23,25 @@ def read_training_rows(
             "order, with the same column, --target and --labels flags."
         )
     return [each for each in examples if each.split != "test"]
+
+
+def recognised_rows(posts: CodedPosts, examples: list[Example], config: Any) -> list[Example]:
+    """The training rows among a file's `examples`, if the model knows that whole file by its hash."""
+    known = config is not None and posts.hash in config.data_hashes
+    return [each for each in examples if each.split != "test"] if known else []
+
+
+def find_training_rows(sources: Iterable[Any], layout: ReadOptions, config: Any) -> list[Example]:
+    """`recognised_rows` for files that need not be coded at all."""
+    rows = []
+    for source in sources if config is not None and config.data_hashes else []:
+        with suppress(StanceError):
+            posts = CodedPosts(source, replace(layout, shared=True), needs_target=False)
+            posts.fall_back_on(lambda: config.only_target)
+            rows += recognised_rows(posts, posts.examples(), config)
+    return rows
+
+
+def copy_key(text: str, target: str) -> tuple[str, str]:
+    """Equal for a training post and its copies."""
+    return post_key(text), target_key(target)

@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,6 @@ from transformers import pipeline
 
 import cosd_hf
 from cosd_hf import StanceError
-from cosd_hf.data.dates import day_of, periods_of
 from cosd_hf.metrics.corrected_shares import coded_only, corrected
 
 FRESH = make_posts(60, seed=3)
@@ -35,11 +35,11 @@ def test_the_report_is_whole_flags_training_rows_and_keeps_posts_as_text(tmp_pat
     rows = [*FRESH, *make_posts()[:7], attack, {**attack, "label": "none"}]
     cosd_hf.evaluate(rows, model=cosd_folder, report=tmp_path / "r.html", examples=coded_file)
     page = (tmp_path / "r.html").read_text()
-    assert "7 of these rows were used in training" in page
+    assert "7 more rows were used in training, and are left out" in page
     assert all(part in page for part in ("N-gram SVM", "Majority class", "Confusion", "calibration error", "brilliant"))
     assert "&lt;script&gt;" in page
     assert not re.search(r"<script|<img src=x|(src|href)=\"(?!data:)", page)
-    cosd_hf.evaluate(coded_file, model=cosd_folder, report=tmp_path / "own.html")
+    cosd_hf.evaluate(coded_file, model=cosd_folder, report=tmp_path / "own.html", include_trained=True)
     assert "180 of these rows were used in training" in (tmp_path / "own.html").read_text()
 
 
@@ -122,7 +122,7 @@ def test_from_a_drawn_sample_to_corrected_shares(cosd, tmp_path, predicted):
     file, truths = predicted
     cosd("sample", file, "--date-column", "date", "--size", 400, "--output", tmp_path / "sample.csv")
     sample = read_csv(tmp_path / "sample.csv")
-    assert list(sample[0]) == ["text", "target", "date", "site", "stance"]
+    assert list(sample[0]) == ["\ufeffsample_row", "text", "target", "date", "site", "stance"]
     assert [sum(f"-{month}-" in row["date"] for row in sample) for month in ("01", "02", "03")] == [200, 199, 1]
     coded = [{**row, "stance": truths[row["text"]]} for row in sample]
     result = cosd_hf.shares(file, coded=coded, date_column="date", plot=tmp_path / "a.png", output=tmp_path / "t.csv")
@@ -163,24 +163,62 @@ def test_files_that_name_their_columns_and_targets_differently(cosd, tmp_path, p
     assert "would pool" in cosd("shares", file, "--target", "parks", fails=True)
 
 
-def periods(cells, period="day", order=None):
-    found = periods_of({day_of(cell): "line 2" for cell in cells}, period, order)
-    return [found[day_of(cell)] for cell in cells]
+CASES = Path(__file__).parents[1] / "cases"
 
 
-def test_dates_in_their_usual_spellings():
-    spellings = ["2024-03-14", "2024-03-14T23:59:00+05:30", "2024/03/14", "20240314", "14.03.2024", "14/3/24 9:05 PM"]
-    spellings += ["March 14, 2024", "14-Mar-2024", "Thu Mar 14 20:19:24 +0000 2024", 1710417600, "1710417600000", 45365]
-    assert set(periods(spellings)) == {"2024-03-14"}
-    names = [periods(["2024-12-30"], period)[0] for period in ("week", "month", "quarter", "year")]
-    assert names == ["2025-W01", "2024-12", "2024-Q4", "2024"]
-    assert periods(["01/02/2024", "01/13/2024", ""]) == ["2024-01-02", "2024-01-13", "no date"]
-    assert periods(["01/02/2024"], order="day-first") == ["2024-02-01"]
+def test_training_rows_and_their_copies_are_left_out_of_scores(cosd, cosd_folder, coded_file):
+    copies = [{**row, "text": f"RT @someone: {row['text']}!", "label": "none"} for row in make_posts()[:9]]
+    scores = cosd_hf.evaluate([*copies, *FRESH], model=cosd_folder, examples=coded_file)
+    assert scores == cosd_hf.evaluate(FRESH, model=cosd_folder)
+    assert "all 180 rows were used in training" in cosd("evaluate", coded_file, "--model", cosd_folder, fails=True)
 
 
-@pytest.mark.parametrize(
-    "cells", [["01/02/2024"], ["13/01/2024", "01/13/2024"], ["2024"], ["March 3"], ["24-01-13"], ["soon"]]
-)
-def test_an_unclear_date_is_an_error(cells):
-    with pytest.raises(StanceError, match="line 2"):
-        periods(cells, "month")
+def test_a_model_knows_its_training_file_in_shares_and_sample(cosd, tmp_path, cosd_folder, coded_file):
+    cosd_hf.predict(make_posts() + FRESH, tmp_path / "all.csv", model=cosd_folder)
+    command = ["shares", tmp_path / "all.csv", "--coded", coded_file, "--model", cosd_folder]
+    assert "no row that the model was not trained on" in cosd(*command, fails=True)
+    cosd_hf.predict(coded_file, tmp_path / "own.csv", model=cosd_folder)
+    assert "none left to draw" in cosd("sample", tmp_path / "own.csv", "--model", cosd_folder, fails=True)
+
+
+@pytest.mark.parametrize("name", ["copies_chinese.csv", "copies_thumbs.csv"])
+def test_opposite_posts_are_not_copies(cosd, name):
+    cosd("evaluate", CASES / name, "--predictions", CASES / name, "--examples", CASES / name)
+    assert "used in training" not in cosd.err
+
+
+def test_gold_labels_are_not_taken_for_predictions(cosd):
+    command = ["evaluate", CASES / "gold.csv", "--predictions", CASES / "pred_other_name.csv", "--json"]
+    assert "--prediction-column" in cosd(*command, fails=True)
+    assert json.loads(cosd(*command, "--prediction-column", "gpt_label"))["accuracy"] == 0
+    cosd("evaluate", CASES / "gold.csv", "--predictions", CASES / "gold.csv")
+    assert "Is it a copy?" in cosd.err
+
+
+def test_groups_and_dates_are_the_users_own(cosd_folder):
+    def found(source, key, **options):
+        return sorted({row[key] for row in cosd_hf.shares(source, **options).rows})
+
+    assert found(cosd_hf.predict(CASES / "own_status.csv", model=cosd_folder), "group", by="status") == [
+        "guest",
+        "member",
+    ]
+    assert found(CASES / "case_groups.csv", "group", by="video") == ["DQW4", "dQw4"]
+    assert found(CASES / "dates_month_name.csv", "period", date_column="date") == ["2023-06", "2023-07"]
+    nested = [{"user": {"town": "Ely", "at": "2024-03-01"}, "predicted_stance": "none"}]
+    assert found(nested, "group", by="user.town", date_column="user.at") == ["Ely"]
+    with pytest.raises(StanceError, match="line 2: '23390'"):
+        found(CASES / "stata_r_dates.csv", "period", date_column="date")
+
+
+@pytest.mark.parametrize("flags", [[], ["--label-column", "my_code"]])
+def test_a_coder_sees_no_earlier_answer(cosd, flags):
+    assert cosd("sample", CASES / "case_groups.csv", *flags).splitlines()[0] == "sample_row,text,target,video,stance"
+
+
+def test_a_sheet_for_coders_opens_in_excel_and_matches_again(tmp_path):
+    rows = [{"text": "@zoë no", "target": "t", "predicted_stance": "none"}]
+    cosd_hf.draw_sample(rows, tmp_path / "s.csv")
+    assert (tmp_path / "s.csv").read_bytes().decode() == "\ufeffsample_row,text,target,stance\r\n1,'@zoë no,t,\r\n"
+    coded = write_csv(tmp_path / "c.csv", [{**read_csv(tmp_path / "s.csv")[0], "stance": "against"}])
+    assert [row["corrected"] for row in cosd_hf.shares(rows, coded=coded).rows] == [0, 1, 0]

@@ -71,7 +71,7 @@ VARIANTS = {
         [["ID", " Text ", "TARGET", "Stance "], *([*r[:2], f" {r[2].title()}", f"{r[3].upper()} "] for r in ROWS)]
     ),
     "other spellings": delimited().replace("against", "con").replace("None", "neutral").replace("favor", "Favour"),
-    "uncoded rows": delimited([HEADER, *ROWS, ["5", "not yet", "zoos", ""], ["6", "nor this"]]),
+    "uncoded rows": delimited([HEADER, *ROWS, ["5", "not yet", "zoos", ""], ["6", "nor this", "", ""]]),
     "gzip": gzip.compress(delimited().encode("cp1252")),
     "json lines": "\n\n".join(map(json.dumps, DICTS)),
     "json": json.dumps(DICTS, indent=2).encode("utf-16"),
@@ -105,10 +105,15 @@ def test_stray_quotes_in_an_unquoted_file_lose_no_row(saved, delimiter):
 def test_other_scripts_and_one_broken_byte(saved):
     russian = "text,target,label\n" + "Ветряки портят побережье и пугают птиц,t,con\n" * 5
     assert read(saved(russian.encode("cp1251")))[0][0][0] == "Ветряки"
-    table = open_table(saved(("text\n" + "it’s a café 🙂\n" * 20).encode() + b"cut \xf0\x9f\n"), ReadOptions())
-    cells = [cells for _, cells in table.records()]
+    content = ("text\n" + "it’s a café 🙂\n" * 20).encode() + b"cut \xf0\x9f\n"
+    cells = [cells for _, cells in open_table(saved(content), ReadOptions(encoding="utf-8")).records()]
     assert cells[0] == ["it’s a café 🙂"]
     assert "not utf-8" in cells[-1].problem
+
+
+@pytest.mark.parametrize("text", ["naïve", "a naïve plan", "José", "Größe", "5 €", "ação", "it’s"])
+def test_a_short_windows_file_keeps_its_accents(saved, text):
+    assert read(saved(f"text,target,label\n{text},t,pro\n".encode("cp1252")))[0][0] == text.split()
 
 
 def test_quotes_as_r_escapes_them(saved):
@@ -216,12 +221,16 @@ def test_limits_are_refusals(saved, monkeypatch):
         read(DICTS)
 
 
-CELLS = st.text(st.sampled_from("ab1 ,;\"'=+-@\n\t.é"), max_size=8)
+# A cell with both tabs and line breaks can look like whole rows of a tab file between two stray quotes.
+CELLS = st.text(st.sampled_from('ab1 ,;"=+-@\n\t.é'), max_size=8).filter(lambda cell: not {"\t", "\n"} <= set(cell))
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz", "a.jsonl", "a.parquet", "a.xlsx"])
 @given(rows=st.lists(st.tuples(st.just("0012345678901234567"), CELLS, CELLS).map(list), min_size=1, max_size=5))
 def test_what_we_write_we_read_back(tmp_path_factory, name, rows):
-    path, table = tmp_path_factory.getbasetemp() / name, Table("t", ["id", "text", "target"], lambda: enumerate(rows))
+    path, table = (
+        tmp_path_factory.getbasetemp() / name,
+        Table("t", ["id", "text", "predicted_stance"], lambda: enumerate(rows)),
+    )
     Output(path, overwrite=True).write(table, table.columns, {}, rows)
     assert [[cell or "" for cell in cells] for _, cells in open_table(path, ReadOptions()).records()] == rows

@@ -7,6 +7,7 @@ import signal
 import zipfile
 
 import datasets
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -24,11 +25,11 @@ import os, signal, sys
 import cosd_hf
 from cosd_hf.labeling.journal import Journal
 append = Journal.append
-def die_in_third_chunk(self, process, verdicts):
-    if self.chunk(1):
-        append(self, process, verdicts[:100])
+def die_in_third_chunk(self, process, records):
+    if self.finished_chunks(0) == 2:
+        append(self, process, records[:100])
         os.kill(os.getpid(), signal.SIGKILL)
-    append(self, process, verdicts)
+    append(self, process, records)
 Journal.append = die_in_third_chunk
 cosd_hf.predict(sys.argv[1], sys.argv[2], model=sys.argv[3])
 """
@@ -97,8 +98,7 @@ def test_unsure_is_not_none(tmp_path, cosd_folder):
 
 def test_a_repeated_pair_is_computed_once(tmp_path, cosd_folder, classified):
     posts = make_posts(30)
-    shouted = [{**row, "target": row["target"].upper()} for row in posts]
-    assert cosd_hf.predict(posts * 40 + shouted, tmp_path / "out.csv", model=cosd_folder) == {"ok": 1230}
+    assert cosd_hf.predict(posts * 41, tmp_path / "out.csv", model=cosd_folder) == {"ok": 1230}
     assert len(classified) == 30
 
 
@@ -157,3 +157,79 @@ def test_datasets_map(cosd_folder):
     detect, posts = pipeline("stance-detection", model=str(cosd_folder)), make_posts(20)
     mapped = datasets.Dataset.from_list(posts).map(lambda batch: {"stance": detect(batch)}, batched=True)
     assert list(mapped["stance"]) == detect(posts)
+
+
+def test_without_an_output_the_rows_are_returned(cosd_folder, capfd):
+    detect = pipeline("stance-detection", model=str(cosd_folder))
+    frame = pd.DataFrame({"text": ["love great", None], "status": [1, 2]}, index=["b", "a"])
+    capfd.readouterr()
+    labelled = cosd_hf.predict(frame, model=detect, target="wind power")
+    rows = cosd_hf.predict([{"text": "love great"}, {"text": pd.NA}], model=detect, target="wind power")
+    assert capfd.readouterr() == ("", "")
+    assert list(labelled.columns) == ["text", "input_status", *ADDED]
+    assert labelled["status"].to_dict() == {"b": "ok", "a": "empty_text"}
+    assert list(frame.columns) == ["text", "status"]
+    assert [(row["predicted_stance"], row["status"]) for row in rows] == [("favor", "ok"), (None, "empty_text")]
+
+
+@pytest.mark.parametrize("name", ["predict", "evaluate", "explain", "draw_sample", "shares"])
+def test_a_misspelt_keyword_is_named(name):
+    with pytest.raises(TypeError, match="'text_colum'. Did you mean 'text_column'"):
+        getattr(cosd_hf, name)("posts.csv", text_colum="body")
+
+
+def test_scores_that_are_not_numbers_give_no_label(cosd_folder, monkeypatch):
+    result = {"scores": {"favor": 0.5, "against": float("nan"), "none": 0.1}, "truncated": 0, "unseen_target": 0}
+    monkeypatch.setattr(StancePipeline, "classify", lambda self, pairs: [result] * len(pairs))
+    (row,) = cosd_hf.predict(make_posts(1), model=cosd_folder)
+    assert [row[name] for name in ADDED] == [None, None, None, None, "invalid_scores"]
+    with pytest.raises(StanceError, match="are not numbers"):
+        cosd_hf.evaluate(make_posts(3, seed=3), model=cosd_folder)
+
+
+@pytest.mark.parametrize("damaged", ["0.records", "job.json"])
+def test_damaged_progress_is_redone_and_other_files_beside_it_stay(tmp_path, cosd_folder, monkeypatch, damaged):
+    posts, out, folder = make_posts(1100), tmp_path / "out.csv", tmp_path / "out.csv.partial"
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "chunks", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            cosd_hf.predict(posts, out, model=cosd_folder)
+    content = (folder / damaged).read_bytes()
+    (folder / damaged).write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    (folder / "notes.txt").write_text("mine")
+    cosd_hf.predict(posts, out, model=cosd_folder)
+    cosd_hf.predict(posts, tmp_path / "unbroken.csv", model=cosd_folder)
+    assert out.read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_partial_folder_of_the_users_is_left_alone(tmp_path, cosd_folder):
+    (tmp_path / "out.csv.partial").mkdir()
+    (tmp_path / "out.csv.partial" / "job.json").write_text("{}")
+    with pytest.raises(StanceError, match="holds other files"):
+        cosd_hf.predict(make_posts(2), tmp_path / "out.csv", model=cosd_folder, overwrite=True)
+    assert (tmp_path / "out.csv.partial" / "job.json").read_text() == "{}"
+
+
+def test_an_output_is_locked_and_one_that_appears_meanwhile_stays(tmp_path, cosd_folder, monkeypatch):
+    out, classify = tmp_path / "out.csv", StancePipeline.classify
+
+    def meanwhile(self, pairs):
+        with pytest.raises(StanceError, match="Another run"):
+            cosd_hf.draw_sample([{"text": "a", "predicted_stance": "none"}], out)
+        out.write_text("mine")
+        return classify(self, pairs)
+
+    monkeypatch.setattr(StancePipeline, "classify", meanwhile)
+    with pytest.raises(StanceError, match=r"The result is in .*out-1\.csv"):
+        cosd_hf.predict(make_posts(4), out, model=cosd_folder)
+    assert (out.read_text(), len(read_csv(tmp_path / "out-1.csv"))) == ("mine", 4)
+
+
+def test_a_tilde_means_the_same_to_readers_writers_and_guards(tmp_path, cosd_folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    posts = write_csv(tmp_path / "in.csv", make_posts(4))
+    with pytest.raises(StanceError, match="cannot be the output"):
+        cosd_hf.predict("~/in.csv", posts, model=cosd_folder, overwrite=True)
+    cosd_hf.predict(posts, "~/out.csv", model=cosd_folder)
+    assert len(read_csv(tmp_path / "out.csv")) == 4

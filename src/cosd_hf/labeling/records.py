@@ -1,0 +1,88 @@
+"""A row's result in a few bytes, and labelling rows without repeating work."""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from xxhash import xxh3_128_digest
+
+from ..models.errors import StanceError
+from ..models.labels import UNSURE, LabelSet
+
+STATUSES = (
+    *("ok", "truncated", "unseen_target", "unseen_target;truncated"),
+    *("unreadable", "not_a_post", "empty_text", "missing_target", "target_too_long", "invalid_scores"),
+)
+Question = tuple[str, str] | str  # A text and its target, or the status of a row that has no text to label.
+_REMEMBERED = 50_000
+
+
+def added_columns(classes: LabelSet) -> dict[str, type]:
+    return {"predicted_stance": str, **{f"p_{name}": float for name in classes}, "status": str}
+
+
+class Records:
+    """A record is the index of a status, then each class's probability."""
+
+    def __init__(self, classes: LabelSet) -> None:
+        self.names, self.layout = classes.names, struct.Struct(f"<B{len(classes)}f")
+
+    def of_result(self, result: dict[str, Any]) -> bytes:
+        scores = result["scores"].values()
+        if not math.isfinite(sum(scores)):
+            return self.unlabelled("invalid_scores")
+        return self.layout.pack(result["truncated"] + 2 * result["unseen_target"], *scores)
+
+    def unlabelled(self, status: str) -> bytes:
+        return self.layout.pack(STATUSES.index(status), *[math.nan] * len(self.names))
+
+    def cells(self, record: tuple[Any, ...], min_confidence: float) -> list[Any]:
+        """Those of `added_columns`."""
+        status, scores = STATUSES[record[0]], record[1:]
+        if math.isnan(best := max(scores)):
+            return [None, *[None] * len(scores), status]
+        label = UNSURE if best < min_confidence else self.names[scores.index(best)]
+        return [label, *[round(score, 6) for score in scores], status]
+
+
+class Labeller:
+    """Labels chunks of rows. It remembers at least the last 50,000 different pairs, so a retweet costs nothing."""
+
+    def __init__(self, pipeline: Any, records: Records) -> None:
+        self.pipeline, self._records = pipeline, records
+        self._recent: dict[bytes, bytes] = {}
+        self._older: dict[bytes, bytes] = {}
+
+    def label(self, questions: Sequence[Question], known: bytes | None = None) -> bytes:
+        """The chunk's records. Those `known` from an earlier run are only remembered, as that run did."""
+        if len(self._recent) >= _REMEMBERED:
+            self._recent, self._older = {}, self._recent
+        recent, size = self._recent, self._records.layout.size
+        problems = {target: self._problem(target) for target in {each[1] for each in questions if type(each) is tuple}}
+        digests, new = [], {}
+        for index, each in enumerate(questions):
+            key = each if isinstance(each, str) else f"{len(each[1])} {each[1]}{each[0]}"
+            digests.append(digest := xxh3_128_digest(key.encode("utf-8", "replace")))
+            if digest in recent:
+                continue
+            if digest in self._older:
+                recent[digest] = self._older[digest]
+            elif known is not None:
+                recent[digest] = known[index * size : (index + 1) * size]
+            elif problem := (each if isinstance(each, str) else problems[each[1]]):
+                recent[digest] = self._records.unlabelled(problem)
+            else:
+                new[digest] = each
+        for digest, result in zip(new, self.pipeline.classify(list(new.values())) if new else [], strict=True):
+            recent[digest] = self._records.of_result(result)
+        return b"".join([recent[digest] for digest in digests])
+
+    def _problem(self, target: str) -> str | None:
+        if not target:
+            return "missing_target"
+        try:
+            self.pipeline.resolve("text", target)
+        except StanceError:
+            return "target_too_long"
+        return None
