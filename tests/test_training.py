@@ -217,7 +217,7 @@ def test_rows_marked_test_change_nothing(encoder):
         ("text,label\na,favor\n", "or give all rows one with --target"),
         ("text,target,label\na,b,favor\nc,,against\n", "in.csv, line 3: 'c' has no target"),
         ("text,target,label\na,b,favor\nc,b,maybe\n", "line 3: unknown stance 'maybe'. Expected favor"),
-        ("text,target,label\na,b,0\n", "--labels='0=CLASS'"),
+        ("text,target,label\na,b,0\n", "--labels=0=CLASS"),
         ("text,target,label\na,b,favor\nc,b,favor\n", "two stances or more"),
         ("text,target,label,set\na,b,favor,test\n", "marks no row as train"),
     ],

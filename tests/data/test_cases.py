@@ -147,10 +147,10 @@ def test_labels_that_are_understood(file, source, options):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        ("labels_signed.csv", {}, "has '1', '-1', '0'.*'1=CLASS,-1=CLASS,0=CLASS'"),
-        ("labels_agrees.csv", {}, "'agrees=CLASS,disagrees=CLASS'"),
+        ("labels_signed.csv", {}, "has '1', '-1', '0'.*=1=CLASS,-1=CLASS,0=CLASS"),
+        ("labels_agrees.csv", {}, "=agrees=CLASS,disagrees=CLASS"),
         ("dash_label.csv", {"labels": SIGNED}, r"line 3: unknown stance '–1'.*\(1\)=CLASS"),
-        ("stata.csv", {}, r"'\.=CLASS'.*uncoded"),
+        ("stata.csv", {}, r"=\.=CLASS.*uncoded"),
         ("text,target,stance\nYes,t,favor?\n", {}, r"unknown stance 'favor\?'"),
         ('{"text": "Yes", "label": ["favor", "none"]}\n{"text": "No"}\n', T, "unknown stance"),
         ("label_studio.json", {**T, "text_column": "data.text"}, "annotations.result.value.choices"),

@@ -174,7 +174,7 @@ def test_without_an_output_the_rows_are_returned(cosd_folder, capfd):
 
 @pytest.mark.parametrize("name", ["predict", "evaluate", "explain", "draw_sample", "shares"])
 def test_a_misspelt_keyword_is_named(name):
-    with pytest.raises(TypeError, match="'text_colum'. Did you mean 'text_column'"):
+    with pytest.raises(TypeError, match=r"'text_colum'\. Did you mean 'text_column'"):
         getattr(cosd_hf, name)("posts.csv", text_colum="body")
 
 

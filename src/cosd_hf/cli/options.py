@@ -2,7 +2,7 @@
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 
-from ..data.dates import DATE_ORDERS, PERIODS
+from ..reports.dates import DATE_ORDERS, PERIODS
 from ..training.arguments import PRECISIONS
 
 TABLE = "CSV, TSV, JSONL, JSON, Parquet or XLSX, gzipped or not; a dataset's folder or Hub id; - for standard input"

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -84,11 +84,10 @@ def _split(
     while line := (returned.pop() if returned else next(lines, "")):
         if '"' in line:
             taken[:] = [line]
-            cells = _quoted(following(), dialect)
+            cells = _quoted(taken, dialect) or _quoted(following(), dialect)  # Most records are one line.
             if cells is None:  # Spaces may follow its last quote, and some tools escape quotes with a backslash.
-                cells = _quoted(
-                    (re.sub(r'" +$', '"', t.rstrip("\r\n")).replace('\\"', '""') + "\n" for t in following()), dialect
-                )
+                mended = (re.sub(r'" +$', '"', each.rstrip("\r\n")).replace('\\"', '""') for each in following())
+                cells = _quoted((each + "\n" for each in mended), dialect)
             # In a tab file, lines that are each a whole row are rows, even if two stray quotes happen to pair up.
             whole_rows = delimiter == "\t" and len(taken) > 1 and all(t.count("\t") == width - 1 for t in taken)
             fits = cells and len(cells) >= width and not "".join(cells[width:]).strip()
@@ -104,7 +103,7 @@ def _split(
         number += 1
 
 
-def _quoted(lines: Iterator[str], dialect: Any) -> list[str] | None:
+def _quoted(lines: Iterable[str], dialect: Any) -> list[str] | None:
     try:
         return next(csv.reader(lines, dialect))
     except csv.Error:

@@ -59,14 +59,14 @@ class Posts:
 
     def read(self, number: int, cells: list[Any]) -> tuple[str, str, bool]:
         """A row's text and target, and whether it is a post: no header, removed comment, number, object or list."""
-        cell, target = self._text.of(cells), self.target
+        cell, target = self._text.of(cells), self.target or (self._target and self._target.of(cells))
         text = cell if isinstance(cell, str) else joined_text(cell) if cell_text(cell) else ""
-        if self._target is not None:
-            target = cell.strip() if isinstance(cell := self._target.of(cells), str) else ""
-            target = "" if target in MISSING else unescape(target) if self.table.escaped else target
+        target = target.strip() if isinstance(target, str) and (self.target or target.strip() not in MISSING) else ""
         if text is None:
-            return cell_text(self._text.of(cells)), target, False
-        text = (unescape(text) if self.table.escaped else text).strip()
+            return cell_text(cell), target, False
+        if self.table.escaped and "'" in (text[:1], target[:1]):
+            text, target = unescape(text), unescape(target)
+        text = text.strip()
         if "…" in text and self.layout.text_column is None:
             text = in_full(text, cells)
         header = text.endswith(self._text.name) and [*map(plain, cells)] == [*map(plain, self.table.columns)]
@@ -104,9 +104,7 @@ class CodedPosts(Posts):
         twin = re.sub("target|topic|claim|stance|label", word, plain(other))
         for name in self.table.columns if getattr(self.layout, f"{role}_column") is None else []:
             if name not in (taken, other) and plain(name) == twin:
-                raise StanceError(
-                    f"{self.table.name}: {other!r} may go with {name!r} or {taken!r}. Pass --{role}-column."
-                )
+                raise StanceError(f"{self.table.name}: {other!r} may go with {name!r}. Pass --{role}-column.")
 
     def label(self, number: int, cells: list[Any], is_post: bool = True) -> int | None:
         if (key := label_key(self._label.of(cells))) not in self._meanings and is_post:

@@ -1,12 +1,13 @@
 """What a label in a file means. Spellings match exactly, apart from case and spacing."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from ..models.errors import StanceError, shown
+from ..models.errors import StanceError
 from .columns import ReadOptions
 from .paths import Column
 from .table import Table, cell_text
@@ -33,14 +34,9 @@ def label_meanings(layout: ReadOptions, own_names: Mapping[str, str] | None = No
     known |= {label_key(name): index for index, name in enumerate(classes)}
     pairs = _PAIR.findall(labels) if isinstance(labels, str) else labels.items()
     given = {label_key(value): label_key(name) for value, name in pairs}
-    if (
-        "" in given
-        or not {*given.values()} <= known.keys() - {""}
-        or (isinstance(labels, str) and _PAIR.sub("", labels))
-    ):
-        raise StanceError(
-            f"--labels: cannot read {labels!r}. Write VALUE=CLASS,... with {', '.join(classes)} or uncoded."
-        )
+    left_over = isinstance(labels, str) and _PAIR.sub("", labels)
+    if left_over or "" in given or not {*given.values()} <= known.keys() - {""}:
+        raise StanceError(f"--labels: cannot read {labels!r}. Write VALUE=CLASS,... with {', '.join(classes)}.")
     meanings = known | {value: known[name] for value, name in given.items()}
     names = {key: label_key(name) for key, name in (own_names or {}).items() if key not in given}
     meanings |= {key: meanings[name] for key, name in names.items() if name in meanings}
@@ -51,13 +47,13 @@ def unknown_label(
     table: Table, number: int, column: Column, meanings: Mapping[str, Any], layout: ReadOptions
 ) -> Exception:
     """For the first row with such a label. It lists the file's values, and never says what one means."""
-    own = table.label_names.get(column.name, {})
-    keys = dict.fromkeys(label_key(column.of(cells)) for _, cells in islice(table.records(), 1_000_000))
-    values = {own.get(key, key)[:40]: key in meanings for key in keys if key}
-    unknown = [value for value, known in values.items() if not known]
+    own, cells = table.label_names.get(column.name, {}), (column.of(row) for _, row in islice(table.records(), 10**6))
+    texts = {label_key(cell): cell_text(cell).strip() for cell in cells}
+    values = {own.get(key, text)[:40]: key in meanings for key, text in texts.items() if key}
+    unknown = [value for value, known in values.items() if not known] or [""]
     return StanceError(
-        f"{table.place(number)}: unknown stance {shown(unknown[0] if unknown else '')}. Expected "
-        f"{', '.join(layout.label_set)} or a blank; {column.name!r} has {', '.join(map(shown, list(values)[:20]))}. "
-        f"Say what yours mean with --labels='{','.join(f'{value}=CLASS' for value in unknown[:10])}', where CLASS is a "
-        "class, or uncoded for a mark of a missing value such as NA or '.'. For other classes, see --classes."
+        f"{table.place(number)}: unknown stance {unknown[0]!r}. Expected {', '.join(layout.label_set)} or a blank; "
+        f"{column.name!r} has {', '.join(map(repr, list(values)[:20]))}. Say what yours mean with "
+        f"--labels={shlex.quote(','.join(f'{value}=CLASS' for value in unknown[:10]))}, where CLASS is a class, or "
+        "uncoded for a mark of a missing value such as NA or '.'. For other classes, see --classes."
     )

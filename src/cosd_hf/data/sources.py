@@ -39,8 +39,7 @@ def as_sources(data: Any) -> list[Any]:
 def open_table(source: Any, layout: ReadOptions) -> Table:
     if isinstance(source, Table):
         return source
-    name = str(source) if isinstance(source, str | Path) else "the data"
-    name = "standard input" if name == "-" else name
+    name = "the data" if not isinstance(source, str | Path) else "standard input" if str(source) == "-" else str(source)
     with _reading(name):
         table = _open(name, source, layout)
     stream = table.records

@@ -21,9 +21,8 @@ def read_uncoded(
     only_target: Callable[[], str | None] = lambda: None,
 ) -> list[Example]:
     """The different posts, or a random `most` of them. Memory is bounded by `most`, not by the file."""
-    posts = Posts(source, layout, needs_target=False)
+    posts, chooser = Posts(source, layout, needs_target=False), random.Random(seed)
     posts.fall_back_on(only_target)
-    chooser = random.Random(seed)
     kept: list[tuple[str, str]] = []
     pairs = ((text, posts.required(n, text, target)) for n, _, text, target, post in posts.checked() if text and post)
     for count, pair in enumerate(pairs):

@@ -16,7 +16,6 @@ from .columns import HEADER_ROWS, ReadOptions, find_header
 from .table import Record, Table, cell_text
 
 _CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>')
-_SPARSE_CELLS = 5_000_000
 
 
 def read_workbook(name: str, path: Path, layout: ReadOptions) -> Table:
@@ -51,7 +50,7 @@ def _refuse_far_cells(name: str, path: Path) -> None:
                 stream.seek(max(member.file_size - (1 << 20), stream.tell()))
                 cells += _CELL.findall(stream.read())
             rows, columns = zip((0, 0), *(xl_cell_to_rowcol((c + r).decode()) for c, r in cells), strict=True)
-            if max(rows) * max(columns) > max(_SPARSE_CELLS, member.file_size):
+            if max(rows) * max(columns) > max(5_000_000, member.file_size):  # A real cell takes several bytes.
                 corner = xl_rowcol_to_cell(max(rows), max(columns))
                 raise StanceError(f"{name}: a stray cell stretches a sheet to {corner}. Delete it, or save as CSV.")
 

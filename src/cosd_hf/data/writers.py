@@ -81,10 +81,8 @@ def _utf8(cell: Any) -> bytes:
 
 
 def _write_delimited(delimiter: str, job: _Job, rows: Rows, stream: IO[bytes]) -> None:
-    protect = escape if job.escape else str
-    writer = csv.writer(
-        codecs.getwriter("utf-8-sig" if job.mark else "utf-8")(stream, "backslashreplace"), delimiter=delimiter
-    )
+    protect, encoding = escape if job.escape else str, "utf-8-sig" if job.mark else "utf-8"
+    writer = csv.writer(codecs.getwriter(encoding)(stream, "backslashreplace"), delimiter=delimiter)
     writer.writerow(map(protect, job.columns))
     writer.writerows([protect(cell) if type(cell) is str else _text(cell) for cell in row] for row in rows)
 
@@ -109,10 +107,8 @@ def _write_parquet(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
     # Without its notes, pandas reads ids with gaps as floats, and `datasets` loses the names of a ClassLabel.
     notes = dict((job.table.schema and job.table.schema.metadata) or {})
     if features := json.loads(notes.get(b"huggingface", "{}")).get("info", {}).get("features"):
-        renamed = {
-            new: features[old] for old, new in zip(job.table.columns, schema.names, strict=False) if old in features
-        }
-        notes[b"huggingface"] = json.dumps({"info": {"features": renamed}})
+        names = zip(job.table.columns, schema.names, strict=False)
+        notes[b"huggingface"] = json.dumps({"info": {"features": {n: features[o] for o, n in names if o in features}}})
     schema = schema.with_metadata(notes)
 
     def column(cells: Sequence[Any], kind: Any) -> Any:
@@ -133,11 +129,9 @@ def _kinds(table: Table) -> list[type]:
     for _, cells in table.records():
         for kinds, cell in zip(found, cells, strict=True):
             kind = datetime.datetime if _is_naive(cell) and hasattr(cell, "hour") else type(cell)
-            kinds.add(kind if kind is not int or abs(cell) < 2**53 else "long" if abs(cell) < 2**63 else str)
-    present = [kinds - {type(None)} for kinds in found]
-    return [
-        float if k == {int, float} else int if k <= {int, "long"} else k.pop() if len(k) == 1 else str for k in present
-    ]
+            kinds.add(kind if kind is not int or abs(cell) < 2**53 else "big" if abs(cell) < 2**63 else str)
+    each = [kinds - {type(None)} or {str} for kinds in found]
+    return [float if k == {int, float} else int if k <= {int, "big"} else str if len(k) > 1 else k.pop() for k in each]
 
 
 def _is_naive(cell: Any) -> bool:

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 from xxhash import xxh3_128_digest
@@ -43,7 +44,7 @@ class Records:
         if math.isnan(best := max(scores)):
             return [None, *[None] * len(scores), status]
         label = UNSURE if best < min_confidence else self.names[scores.index(best)]
-        return [label, *[round(score, 6) for score in scores], status]
+        return [label, *map(round, scores, repeat(6)), status]
 
 
 class Labeller:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from ..data.dates import NO_DATE
+from .dates import NO_DATE
 
 COLOURS = {"favor": "#0072b2", "against": "#d55e00", "none": "#777777"}  # Told apart with colour blindness too.
 MAX_PANELS = 24

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import ReadOptions, columns_named, find_column, missing_column
-from ..data.dates import DATE_ORDERS, PERIODS, day_of, periods_of
 from ..data.formulas import unescape
 from ..data.paths import Column, joined_text
 from ..data.sources import open_table
@@ -18,6 +17,7 @@ from ..labeling.options import config_of, with_classes_of
 from ..metrics.scores import same_spelling
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
+from .dates import DATE_ORDERS, PERIODS, day_of, periods_of
 from .predictions import Predictions, prediction_column, with_classes_in
 from .training_rows import copy_key, find_training_rows, read_training_rows
 

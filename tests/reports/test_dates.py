@@ -1,7 +1,7 @@
 import pytest
 
 from cosd_hf import StanceError
-from cosd_hf.data.dates import day_of, periods_of
+from cosd_hf.reports.dates import day_of, periods_of
 
 
 def periods(cells, period="day", order=None):
