@@ -9,7 +9,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-TESTED_TORCH = "torch==2.13.0"
 CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest"])
 
 
@@ -19,9 +18,9 @@ def set_up():
         return
     print("Installing into .venv/. This takes a few minutes, once.", file=sys.stderr)
     venv.create(ROOT / ".venv", with_pip=True)
-    install = [PYTHON, "-m", "pip", "install", "--quiet", "--quiet", TESTED_TORCH, "--editable", f"{ROOT}[dev]"]
+    install = [PYTHON, "-m", "pip", "install", "--quiet", "--quiet", "--editable", f"{ROOT}[dev]"]
     if subprocess.call(install, stdout=sys.stderr):
-        sys.exit("The installation failed. It needs Python 3.11, 3.12 or 3.13 and a network.")
+        sys.exit("The installation failed. It needs Python 3.13 or later and a network.")
     stamp.write_text(wanted)
 
 

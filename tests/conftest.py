@@ -1,9 +1,11 @@
 import pytest
 from helpers import FAST, make_encoder, make_posts, write_csv
 from hypothesis import settings
+from transformers import AutoTokenizer
 
 import cosd_hf
 from cosd_hf.cli.main import main
+from cosd_hf.models.modeling_stance import BASE_ENCODER
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -20,6 +22,13 @@ def nli_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def deberta_encoder(tmp_path_factory):
+    """A tiny NLI encoder with DeBERTa-v3's real tokenizer."""
+    tokenizer = AutoTokenizer.from_pretrained(BASE_ENCODER)
+    return make_encoder(tmp_path_factory.mktemp("real"), "deberta-v2", ["entailment", "not_entailment"], tokenizer)
+
+
+@pytest.fixture(scope="session")
 def coded_file(tmp_path_factory):
     return write_csv(tmp_path_factory.mktemp("data") / "coded.csv", make_posts())
 
@@ -28,6 +37,15 @@ def coded_file(tmp_path_factory):
 def cosd_folder(tmp_path_factory, nli_encoder, coded_file):
     folder = tmp_path_factory.mktemp("models") / "cosd"
     cosd_hf.train(coded_file, folder, encoder=nli_encoder, hypotheses=["I support {target}."], **FAST)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def general_start(tmp_path_factory, nli_encoder):
+    """A small model that knows stance and no target, as a general one does."""
+    folder = tmp_path_factory.mktemp("models") / "start"
+    rows = [{**row, "target": f"thing {index}"} for index, row in enumerate(make_posts(240, seed=11))]
+    cosd_hf.train(rows, folder, encoder=nli_encoder, **FAST)
     return folder
 
 

@@ -51,7 +51,7 @@ def make_posts(count=180, targets=TARGETS, stances=STANCES, seed=0):
     return rows
 
 
-def make_encoder(folder, architecture="bert", nli_labels=None):
+def make_encoder(folder, architecture="bert", nli_labels=None, tokenizer=None):
     words = [*FILLER, *(cue for cues in CUES.values() for cue in cues), *" ".join(TARGETS).split()]
     words += ["i", "support", "the", "author", "is", "in", "favor", "of", "against", "none", "."]
     vocabulary = {word: index for index, word in enumerate(SPECIAL + words)}
@@ -63,13 +63,14 @@ def make_encoder(folder, architecture="bert", nli_labels=None):
     )
     names = ["input_ids", "attention_mask", *(["token_type_ids"] if architecture == "bert" else [])]
     special = dict(zip(("cls_token", "pad_token", "sep_token", "unk_token"), SPECIAL, strict=True))
-    PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=names, **special).save_pretrained(folder)
+    tokenizer = tokenizer or PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=names, **special)
+    tokenizer.save_pretrained(folder)
     sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 64}
-    ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
+    ids = {"pad_token_id": tokenizer.pad_token_id, "bos_token_id": 0, "eos_token_id": 2}
     labels = {"id2label": dict(enumerate(nli_labels))} if nli_labels else {}
     config = AutoConfig.for_model(
         architecture,
-        vocab_size=len(vocabulary),
+        vocab_size=len(tokenizer),
         max_position_embeddings=66,
         initializer_range=0.1,
         **sizes,
@@ -88,6 +89,12 @@ def write_csv(path, rows):
         writer.writeheader()
         writer.writerows(rows)
     return str(path)
+
+
+def zero_second_half(path):
+    """As a copy that broke off leaves a file."""
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
 
 
 def read_csv(path):

@@ -67,6 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
         for line in map(json.loads, body.splitlines()):
             if line["key"] == "file":
                 branches[branch][line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del branches[branch][line["value"]["path"]]
         sha = _sha(branches[branch])
         return self._send({"commitUrl": f"{self.server.url}/{name}/commit/{sha}", "commitOid": sha})
 
@@ -81,7 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
         if files is None:
             return self._send({}, 404, X_Error_Code="RevisionNotFound")
         if action in (None, "revision"):
-            return self._send({"id": name, "sha": _sha(files), "siblings": [{"rfilename": each} for each in files]})
+            siblings = [{"rfilename": each} for each in files]
+            return self._send({"id": name, "private": repo["private"], "sha": _sha(files), "siblings": siblings})
         if action == "tree" and not file:
             return self._send(
                 [{"type": "file", "path": p, "size": len(c), "oid": _sha({p: c})} for p, c in files.items()]

@@ -5,7 +5,9 @@ from pathlib import Path
 import cosd_hf
 
 PACKAGE = Path(cosd_hf.__file__).parent
-LAYERS = "models outputs fingerprint processes data metrics onnx_runner loading labeling export reports training cli"
+LAYERS = (
+    "models outputs fingerprint processes data metrics onnx_runner general loading labeling export reports training cli"
+)
 
 
 def imports(path):

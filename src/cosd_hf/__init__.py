@@ -53,7 +53,18 @@ __all__ = [
     "Predictor",
     "StanceError",
     "StancePipeline",
-    "adapt", "distill", "draw_sample", "evaluate", "explain", "export_onnx", "load", "load_evaluator", "load_f_avg", "predict", "shares", "train",
+    "adapt",
+    "distill",
+    "draw_sample",
+    "evaluate",
+    "explain",
+    "export_onnx",
+    "load",
+    "load_evaluator",
+    "load_f_avg",
+    "predict",
+    "shares",
+    "train",
 ]
 
 

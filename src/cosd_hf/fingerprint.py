@@ -24,7 +24,11 @@ _ORDER_IN_VERSION_1 = """
 def fingerprint(model: StanceModel) -> str:
     """Changes with any weight, topic or wording; not with the folder or the library versions."""
     config = model.config
-    settings = [*(getattr(config, name) for name in _SETTINGS.split()), config.label_set.names, config.asset_hashes or {}]
+    settings = [
+        *(getattr(config, name) for name in _SETTINGS.split()),
+        config.label_set.names,
+        config.asset_hashes or {},
+    ]
     return _digest(settings, model.state_dict().values())
 
 

@@ -1,5 +1,6 @@
 """Registration with transformers, and loading a general model, a saved one or a bare NLI checkpoint."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ class StanceLoader:
             require_nli(name, config)
             return CoSDForStanceDetection.zero_shot(load_encoder(name, config=config, **kwargs))
         model = AutoModel.from_pretrained(name, config=config, **kwargs)
-        if (Path(name) / ONNX_FILE).exists():
+        if (Path(name) / ONNX_FILE).exists() and find_spec("onnxruntime"):  # Without it, torch gives the same scores.
             model.backend = OnnxRunner(Path(name), model)
         return model
 
@@ -63,12 +64,18 @@ def load(model: str | Path | None = None, *, device: Device = None, dtype: Any =
     return StancePipeline(StanceLoader.from_pretrained(model, dtype=dtype), task=TASK, device=device, dtype=dtype)
 
 
-def load_predictor(model: ModelSource = None, device: Device = None) -> Predictor:
+def load_pipeline(model: ModelSource = None, device: Device = None) -> StancePipeline:
     if isinstance(model, StancePipeline):
-        return model.predictor
-    if isinstance(model, StanceModel):
-        return StancePipeline(model, task=TASK, device=device).predictor
-    return load(model, device=device).predictor
+        return model
+    return (
+        StancePipeline(model, task=TASK, device=device)
+        if isinstance(model, StanceModel)
+        else load(model, device=device)
+    )
+
+
+def load_predictor(model: ModelSource = None, device: Device = None) -> Predictor:
+    return load_pipeline(model, device).predictor
 
 
 def load_trained(name: str | Path) -> StanceModel:
@@ -82,7 +89,7 @@ def load_trained(name: str | Path) -> StanceModel:
 def config_of(model: ModelSource) -> StanceConfig:
     """Its targets and labels, without loading any weights."""
     if isinstance(model, StanceModel | StancePipeline):
-        return getattr(model, "model", model).config
+        return (model.model if isinstance(model, StancePipeline) else model).config
     config = read_config(locate(model), {})
     return config if isinstance(config, StanceConfig) else CoSDConfig()
 

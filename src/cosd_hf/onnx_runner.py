@@ -1,27 +1,20 @@
 """Running an exported graph in place of the torch model."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 
 from .fingerprint import fingerprint, fingerprint_of_version_1
-from .models.errors import CheckpointError, StanceError
+from .models.errors import CheckpointError
 from .models.modeling_stance import StanceModel
 
 ONNX_FILE = "model.onnx"
-
-
-def require_onnx(*packages: str) -> None:
-    if missing := [name for name in packages if find_spec(name) is None]:
-        raise StanceError(f"ONNX needs the extra 'onnx': pip install {' '.join(missing)}")
 
 
 class OnnxRunner:
     """Takes a batch and gives the logits that the model would."""
 
     def __init__(self, folder: Path, model: StanceModel) -> None:
-        require_onnx("onnxruntime")
         import onnxruntime
 
         path = folder / ONNX_FILE

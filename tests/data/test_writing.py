@@ -45,7 +45,7 @@ def test_nanosecond_timestamps_are_dates_in_a_workbook(predict):
 
 @pytest.mark.parametrize("more", [{"note": "🙂" * 20_000}, {f"c{index}": "" for index in range(16_380)}])
 def test_what_a_workbook_would_cut_is_refused_before_labelling(predict, monkeypatch, more):
-    monkeypatch.setattr("cosd_hf.labeling.predict.load_pipeline", lambda *_, **__: pytest.fail("it was loaded"))
+    monkeypatch.setattr("cosd_hf.labeling.predict.load_predictor", lambda *_, **__: pytest.fail("it was loaded"))
     with pytest.raises(StanceError, match="XLSX holds at most"):
         predict([{"text": "love", **more}], "a.xlsx")
 

@@ -77,10 +77,9 @@ def test_an_output_is_locked_until_the_run_ends_or_fails(tmp_path):
     with pytest.raises(StanceError, match="Another run"):
         publish(tmp_path / "m", {}, meanwhile=lambda: publish(tmp_path / "m", {}))
     assert list(tmp_path.iterdir()) == []
-    failed, repeated = Workspace(tmp_path / "m"), Workspace(tmp_path / "m")
-    failed.claim({})
-    repeated.claim({})
-    repeated.publish(Model({"weights": "new"}))
+    with Workspace(tmp_path / "m") as unfinished:
+        unfinished.claim({})
+    publish(tmp_path / "m", {"weights": "new"})
     assert contents(tmp_path) == {"m/weights": "new"}
 
 

@@ -16,7 +16,7 @@ from python_calamine import CalamineWorkbook
 from transformers import pipeline
 
 import cosd_hf
-from cosd_hf import StanceError, StancePipeline
+from cosd_hf import Predictor, StanceError
 from cosd_hf.labeling.journal import Journal
 
 ADDED = ["predicted_stance", "p_favor", "p_against", "p_none", "status"]
@@ -38,8 +38,8 @@ cosd_hf.predict(sys.argv[1], sys.argv[2], model=sys.argv[3])
 @pytest.fixture
 def classified(monkeypatch):
     """The pairs that reach the model."""
-    pairs, classify = [], StancePipeline.classify
-    monkeypatch.setattr(StancePipeline, "classify", lambda self, new: pairs.extend(new) or classify(self, new))
+    pairs, predict = [], Predictor.predict
+    monkeypatch.setattr(Predictor, "predict", lambda self, new: pairs.extend(new) or predict(self, new))
     return pairs
 
 
@@ -134,7 +134,7 @@ def test_a_full_disk_while_writing_loses_no_work(cosd, tmp_path, cosd_folder, mo
 
 
 def test_mistakes_are_named_before_the_model_is_loaded(cosd, tmp_path, monkeypatch):
-    monkeypatch.setattr("cosd_hf.labeling.predict.load_pipeline", lambda *_, **__: pytest.fail("it was loaded"))
+    monkeypatch.setattr("cosd_hf.labeling.predict.load_predictor", lambda *_, **__: pytest.fail("it was loaded"))
     posts = write_csv(tmp_path / "in.csv", [{"text": "a" * 40_000}])
     (tmp_path / "old.csv").write_text("mine")
     for flags, message in [
@@ -178,13 +178,15 @@ def test_a_misspelt_keyword_is_named(name):
         getattr(cosd_hf, name)("posts.csv", text_colum="body")
 
 
-def test_scores_that_are_not_numbers_give_no_label(cosd_folder, monkeypatch):
-    result = {"scores": {"favor": 0.5, "against": float("nan"), "none": 0.1}, "truncated": 0, "unseen_target": 0}
-    monkeypatch.setattr(StancePipeline, "classify", lambda self, pairs: [result] * len(pairs))
-    (row,) = cosd_hf.predict(make_posts(1), model=cosd_folder)
+def test_scores_that_are_not_numbers_give_no_label(cosd_folder):
+    detect = cosd_hf.load(cosd_folder)
+    detect.model.get_input_embeddings().weight.data.fill_(float("nan"))
+    with pytest.raises(StanceError, match="are not numbers"):
+        detect("love", target="zoos")
+    (row,) = cosd_hf.predict(make_posts(1), model=detect)
     assert [row[name] for name in ADDED] == [None, None, None, None, "invalid_scores"]
     with pytest.raises(StanceError, match="are not numbers"):
-        cosd_hf.evaluate(make_posts(3, seed=3), model=cosd_folder)
+        cosd_hf.evaluate(make_posts(3, seed=3), model=detect)
 
 
 @pytest.mark.parametrize("damaged", ["0.records", "job.json"])
@@ -212,7 +214,7 @@ def test_a_partial_folder_of_the_users_is_left_alone(tmp_path, cosd_folder):
 
 
 def test_an_output_is_locked_and_one_that_appears_meanwhile_stays(tmp_path, cosd_folder, monkeypatch):
-    out, classify = tmp_path / "out.csv", StancePipeline.classify
+    out, classify = tmp_path / "out.csv", Predictor.predict
 
     def meanwhile(self, pairs):
         with pytest.raises(StanceError, match="Another run"):
@@ -220,7 +222,7 @@ def test_an_output_is_locked_and_one_that_appears_meanwhile_stays(tmp_path, cosd
         out.write_text("mine")
         return classify(self, pairs)
 
-    monkeypatch.setattr(StancePipeline, "classify", meanwhile)
+    monkeypatch.setattr(Predictor, "predict", meanwhile)
     with pytest.raises(StanceError, match=r"The result is in .*out-1\.csv"):
         cosd_hf.predict(make_posts(4), out, model=cosd_folder)
     assert (out.read_text(), len(read_csv(tmp_path / "out-1.csv"))) == ("mine", 4)

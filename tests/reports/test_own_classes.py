@@ -1,37 +1,33 @@
 """Label sets other than favor, against and none, from `predict` to the reports."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
-import torch
 from helpers import read_csv, write_csv
+from transformers import pipeline
 
 import cosd_hf
 from cosd_hf import StanceError
 from cosd_hf.models.labels import LabelSet
+from cosd_hf.models.predictor import Prediction
 
 SETS = [LabelSet.of("agree,disagree,discuss,unrelated"), LabelSet.of("-1,0,1,2,3", True), LabelSet.of("yes,no")]
 
 
-class Echo:
-    """Stands for a pipeline. It answers the class whose place ends the text."""
+@pytest.fixture
+def echo(encoder):
+    """Makes a pipeline that answers the class whose place ends the text."""
 
-    device = torch.device("cpu")
-
-    def __init__(self, classes):
-        config = SimpleNamespace(label_set=classes, only_target=None, data_hashes=[], pooling="mean")
-        self.model, self.classes = SimpleNamespace(config=config), classes
-
-    def resolve(self, text, target):
-        return text, target
-
-    def classify(self, pairs):
-        low = 0.3 / (len(self.classes) - 1)
-        scores = [
-            {name: 0.7 if text[-1] == str(i) else low for i, name in enumerate(self.classes)} for text, _ in pairs
+    def make(classes):
+        model = cosd_hf.CoSDForStanceDetection.from_encoder(encoder, classes=classes.names, ordinal=classes.ordinal)
+        detect, low = pipeline("stance-detection", model=model), 0.3 / (len(classes) - 1)
+        detect.predictor.predict = lambda queries: [
+            Prediction([0.7 if text[-1] == str(i) else low for i in range(len(classes))], False, False)
+            for text, _ in queries
         ]
-        return [{"scores": each, "truncated": False, "unseen_target": False} for each in scores]
+        return detect
+
+    return make
 
 
 def posts(classes):
@@ -41,13 +37,12 @@ def posts(classes):
 
 
 @pytest.mark.parametrize("classes", SETS, ids=",".join)
-def test_from_predictions_to_reports(cosd, tmp_path, monkeypatch, classes):
-    monkeypatch.setattr("cosd_hf.labeling.predict.fingerprint", lambda model: "echo")
+def test_from_predictions_to_reports(cosd, tmp_path, echo, classes):
     rows = [{**row, "p_value": "0.5"} for row in posts(classes)]
     gold, out = write_csv(tmp_path / "gold.csv", rows), tmp_path / "out.csv"
-    cosd_hf.predict(gold, out, model=Echo(classes))
+    cosd_hf.predict(gold, out, model=echo(classes))
     assert list(read_csv(out)[0])[4:] == ["predicted_stance", *(f"p_{name}" for name in classes), "status"]
-    scores = cosd_hf.evaluate(gold, model=Echo(classes), report=tmp_path / "r.html")
+    scores = cosd_hf.evaluate(gold, model=echo(classes), report=tmp_path / "r.html")
     assert scores["accuracy"] == pytest.approx(0.75 + 0.25 / len(classes))
     assert (list(scores["per_class"]), scores["per_target"]) == (list(classes), {"t": scores["macro_f1"]})
     page = (tmp_path / "r.html").read_text()
@@ -65,9 +60,11 @@ def test_from_predictions_to_reports(cosd, tmp_path, monkeypatch, classes):
     assert [label.get_text() for label in result.plot().axes[0].get_xticklabels()] == list(classes)
 
 
-def test_classes_that_are_not_the_models_are_refused():
+def test_classes_that_are_not_the_models_are_refused(
+    echo,
+):
     with pytest.raises(StanceError, match="the model has yes,no"):
-        cosd_hf.evaluate(posts(SETS[0]), model=Echo(SETS[2]), classes=SETS[0].names)
+        cosd_hf.evaluate(posts(SETS[0]), model=echo(SETS[2]), classes=SETS[0].names)
     with pytest.raises(StanceError, match="the model has favor,against,none"):
         cosd_hf.predict(posts(SETS[0]), classes="yes,no")
 

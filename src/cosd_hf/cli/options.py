@@ -19,7 +19,9 @@ def refuse_model(parser: ArgumentParser) -> None:
     """For the commands where people try --model, because the others have it."""
 
     def refuse(_: str) -> None:
-        raise ArgumentTypeError("use --from for the model to start from, --encoder for a bare encoder, or --output for the new model's folder")
+        raise ArgumentTypeError(
+            "use --from or --encoder for what to start from, or --output for the new model's folder"
+        )
 
     parser.add_argument("--model", type=refuse, help=SUPPRESS)
 

@@ -160,7 +160,7 @@ def _write_workbook(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
         try:
             workbook.close()
         except FileCreateError as error:
-            raise error.args[0] from None
+            raise error.args[0].with_traceback(None) from None  # Lets go of that zip while its buffer is open.
     stream.write(packed.getvalue())
 
 

@@ -13,7 +13,7 @@ from ..models.configuration_stance import TASK, StanceConfig
 from ..models.labels import target_key
 from ..models.uploads import MODEL_NAME_PLACEHOLDER
 
-_LIBRARIES = ("cosd-hf", "torch", "transformers", "accelerate", "gensim")
+_LIBRARIES = ("cosd-hf", "torch", "transformers", "accelerate")
 _TARGETS_SHOWN = 50
 
 
@@ -37,7 +37,9 @@ def write_card(config: StanceConfig, summary: Any) -> str:
         summary=summary,
         settings={**summary.settings, "start": None, "encoder": config.base_encoder or "a local folder"},
         targets=shown,
-        others=[sum(column) for column in zip(*(n for t, n in summary.label_counts.items() if t not in shown), strict=True)],
+        others=[
+            sum(column) for column in zip(*(n for t, n in summary.label_counts.items() if t not in shown), strict=True)
+        ],
         name=MODEL_NAME_PLACEHOLDER,
         example_target=ascii(config.targets[-1] if config.targets else "wind power"),
         versions={library: version(library) for library in _LIBRARIES},

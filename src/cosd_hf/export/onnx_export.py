@@ -3,6 +3,7 @@
 import logging
 import warnings
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -18,7 +19,7 @@ from ..models.errors import StanceError
 from ..models.inputs import Query
 from ..models.modeling_stance import StanceModel
 from ..models.predictor import Predictor
-from ..onnx_runner import ONNX_FILE, require_onnx
+from ..onnx_runner import ONNX_FILE
 from .workspace import Workspace
 
 TOLERANCE = 1e-3
@@ -66,7 +67,8 @@ def export_onnx(
     print(cosd_hf.export_onnx("runs/model", "runs/model-onnx", check="posts.csv"))
     ```
     """
-    require_onnx("onnxruntime", "onnxscript")
+    if not (find_spec("onnxruntime") and find_spec("onnxscript")):
+        raise StanceError("Exporting needs the extra 'onnx'. Add it with: pip install onnxruntime onnxscript")
     how = ReadOptions(target=target, text_column=text_column, target_column=target_column, **read)
     with Workspace(output, overwrite, [model, check]) as workspace:
         posts = [] if check is None else read_uncoded(check, how, 1, _CHECKED_ROWS, 0, lambda: only_target(model))

@@ -2,21 +2,18 @@
 
 import logging
 import shutil
-import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
-from weakref import WeakValueDictionary
 
 import torch
 
 from ..models.errors import StanceError
+from ..models.modeling_stance import StanceModel
 from ..outputs import Lock, Progress, cannot_write, paths_among, resolved, unused_beside
 from .model_folder import check_replaceable, checksum, move_into, write_manifest
 
 logger = logging.getLogger(__name__)
-# Outside `with`, a run that failed still holds its lock. The thread's next run on that output frees it.
-_UNSCOPED: WeakValueDictionary[tuple[int, Path], Lock] = WeakValueDictionary()
 
 
 class _Checkpoints(Progress):
@@ -55,7 +52,7 @@ class Workspace:
     """
 
     def __init__(self, output: str | Path | None, overwrite: bool = False, inputs: Iterable[Any] = ()) -> None:
-        self.output, self.overwrite, self._scoped = None if output is None else resolved(output), overwrite, False
+        self.output, self.overwrite = None if output is None else resolved(output), overwrite
         if self.output is None:
             return
         if any(each.is_relative_to(self.output) for each in paths_among(inputs)):
@@ -65,7 +62,6 @@ class Workspace:
         self.folder = self._progress.folder
 
     def __enter__(self) -> Self:
-        self._scoped = True
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -76,16 +72,9 @@ class Workspace:
         """Start this run here, or go on with it. Checkpoints of another run are never mixed in."""
         if self.output is None:
             return
-        if not self._scoped:
-            _UNSCOPED.get(key := (threading.get_ident(), self.output), self._lock).release()
-            _UNSCOPED[key] = self._lock
         self._lock.acquire()  # Also shows now, not after the work, whether the place can be written.
-        try:
-            check_replaceable(self.output, self.overwrite)
-            self._progress.claim(run, self.overwrite)
-        except StanceError:
-            self._lock.release()
-            raise
+        check_replaceable(self.output, self.overwrite)
+        self._progress.claim(run, self.overwrite)
 
     def save_state(self, name: str, state: dict[str, Any]) -> None:
         if self.output is None:
@@ -111,7 +100,7 @@ class Workspace:
             return None
         return torch.load(path, map_location="cpu", weights_only=True)
 
-    def publish(self, model: Any, finish: Callable[[Path], Any] = lambda folder: None) -> Any:
+    def publish(self, model: StanceModel, finish: Callable[[Path], Any] = lambda folder: None) -> Any:
         """Save the model, let `finish` add to it or refuse it, and only then put it in place."""
         if self.output is None:
             return None

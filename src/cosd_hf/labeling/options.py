@@ -2,11 +2,10 @@
 
 from dataclasses import fields, replace
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from ..data.columns import ReadOptions
-from ..models.encoders import read_config
+from ..models.configuration_stance import StanceConfig
 from ..models.errors import StanceError
 from ..models.labels import LabelSet
 
@@ -20,18 +19,9 @@ def read_options(**keywords: Any) -> ReadOptions:
     return ReadOptions(**keywords)
 
 
-def config_of(model: Any) -> Any:
-    """Of whatever `load_pipeline` takes. `None` for the default model and for a bare NLI checkpoint."""
-    if isinstance(model, str | Path):
-        config = read_config(model, {})
-    else:
-        config = getattr(model, "config", None) or (model and model.model.config)
-    return config if hasattr(config, "label_set") else None
-
-
-def with_classes_of(config: Any, layout: ReadOptions) -> ReadOptions:
+def with_classes_of(config: StanceConfig, layout: ReadOptions) -> ReadOptions:
     """Label ids are the model's, so `--classes` may only repeat its classes."""
-    own = LabelSet() if config is None else config.label_set
+    own = config.label_set
     if layout.classes is not None:
         places = [own.find(name) for name in layout.label_set]
         if set(places) != set(range(len(own))) or (layout.label_set.ordinal and places != list(range(len(own)))):

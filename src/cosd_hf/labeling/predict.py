@@ -15,13 +15,13 @@ from ..data.examples import Posts
 from ..data.table import Table, Unreadable
 from ..data.writers import Output, keys_of
 from ..fingerprint import fingerprint
-from ..loading import load_pipeline
+from ..loading import ModelSource, config_of, load_predictor
 from ..models.errors import StanceError
 from ..models.labels import UNSURE
 from ..outputs import cannot_write
 from ..processes import join_processes, on_main_process
 from .journal import Journal
-from .options import config_of, read_options, with_classes_of
+from .options import read_options, with_classes_of
 from .records import Labeller, Question, Records, added_columns
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def predict(
     data: Any,
     output: str | Path | None = None,
     *,
-    model: Any = None,
+    model: ModelSource = None,
     target: str | None = None,
     text_column: str | None = None,
     target_column: str | None = None,
@@ -54,7 +54,7 @@ def predict(
 
     Args:
         output: A file, or `"-"` for CSV on standard output.
-        model: A name, a folder, a model or a pipeline; zero-shot if `None`.
+        model: A name, a folder, a model or a pipeline; the default general model if `None`.
         classes: If given, they must be the model's.
         min_confidence: A row whose best probability is lower gets the label `unsure`.
     """
@@ -64,7 +64,7 @@ def predict(
     destination = Output(None if output == STANDARD_OUTPUT else output, overwrite, [data, model], layout.escape)
     config = config_of(model)
     posts = Posts(data, with_classes_of(config, layout), needs_target=False)
-    posts.fall_back_on(lambda: config and config.only_target)
+    posts.fall_back_on(lambda: config.only_target)
     destination.check_fits(posts.table, len(added_columns(posts.layout.label_set)))
     job = _Job(posts, min_confidence)
     if job.state.num_processes > 1 and (destination.path is None or posts.table.name == "standard input"):
@@ -105,13 +105,13 @@ class _Job:
                 text, target, is_post = self.posts.read(number, cells)
                 yield number, cells, "not_a_post" if not is_post else (text, target) if text else "empty_text"
 
-    def load(self, model: Any) -> None:
-        self.pipeline = load_pipeline(model, device=self.state.device)
-        self.size = CHUNK_ROWS["cpu" if self.pipeline.device.type == "cpu" else "gpu"]
+    def load(self, model: ModelSource) -> None:
+        self.predictor = load_predictor(model, device=self.state.device)
+        self.size = CHUNK_ROWS["cpu" if self.predictor.device.type == "cpu" else "gpu"]
 
     def label(self, journal: Journal | None = None, quiet: bool = False) -> Iterator[bytes]:
         """The records of this process's chunks that are not yet in the journal."""
-        labeller, process, processes = Labeller(self.pipeline, self.records), *self._place()
+        labeller, process, processes = Labeller(self.predictor, self.records), *self._place()
         finished = journal.finished_chunks(process) if journal else 0
         done = min(finished * self.size * processes, self.total)
         if done and not process:
@@ -133,7 +133,7 @@ class _Job:
         assert destination.path is not None
         process, processes = self._place()
         journal = Journal(destination.path, self.size * self.records.layout.size, processes)
-        model = [fingerprint(self.pipeline.model), self.records.names]
+        model = [fingerprint(self.predictor.model), self.records.names]
         job = {"input": self.digest, "model": model, "number or kind of devices": [processes, self.size]}
         try:
             on_main_process(lambda: journal.claim(job, destination.overwrite))

@@ -9,7 +9,9 @@ from typing import Any
 from xxhash import xxh3_128_digest
 
 from ..models.errors import StanceError
+from ..models.inputs import Query
 from ..models.labels import UNSURE, LabelSet
+from ..models.predictor import Prediction, Predictor
 
 STATUSES = (
     *("ok", "truncated", "unseen_target", "unseen_target;truncated"),
@@ -29,11 +31,10 @@ class Records:
     def __init__(self, classes: LabelSet) -> None:
         self.names, self.layout = classes.names, struct.Struct(f"<B{len(classes)}f")
 
-    def of_result(self, result: dict[str, Any]) -> bytes:
-        scores = result["scores"].values()
-        if not math.isfinite(sum(scores)):
+    def of(self, prediction: Prediction) -> bytes:
+        if not math.isfinite(sum(prediction.probabilities)):
             return self.unlabelled("invalid_scores")
-        return self.layout.pack(result["truncated"] + 2 * result["unseen_target"], *scores)
+        return self.layout.pack(prediction.truncated + 2 * prediction.unseen_target, *prediction.probabilities)
 
     def unlabelled(self, status: str) -> bytes:
         return self.layout.pack(STATUSES.index(status), *[math.nan] * len(self.names))
@@ -50,8 +51,8 @@ class Records:
 class Labeller:
     """Labels chunks of rows. It remembers at least the last 50,000 different pairs, so a retweet costs nothing."""
 
-    def __init__(self, pipeline: Any, records: Records) -> None:
-        self.pipeline, self._records = pipeline, records
+    def __init__(self, predictor: Predictor, records: Records) -> None:
+        self.predictor, self._records = predictor, records
         self._recent: dict[bytes, bytes] = {}
         self._older: dict[bytes, bytes] = {}
 
@@ -74,16 +75,16 @@ class Labeller:
             elif problem := (each if isinstance(each, str) else problems[each[1]]):
                 recent[digest] = self._records.unlabelled(problem)
             else:
-                new[digest] = each
-        for digest, result in zip(new, self.pipeline.classify(list(new.values())) if new else [], strict=True):
-            recent[digest] = self._records.of_result(result)
+                new[digest] = Query(*each)
+        for digest, prediction in zip(new, self.predictor.predict(new.values()), strict=True):
+            recent[digest] = self._records.of(prediction)
         return b"".join([recent[digest] for digest in digests])
 
     def _problem(self, target: str) -> str | None:
         if not target:
             return "missing_target"
         try:
-            self.pipeline.resolve("text", target)
+            self.predictor.query("text", target)
         except StanceError:
             return "target_too_long"
         return None

@@ -10,11 +10,6 @@ from ..models.labels import LabelSet
 from .scores import confusions, f1, f_avg, scale_scores, sides
 
 
-def rough_margin(rows: int) -> float:
-    """In points: two standard errors of a score near 50."""
-    return 100 / rows**0.5
-
-
 def margin(predictions: Sequence[Any], examples: Sequence[Example], classes: LabelSet = LabelSet()) -> float:
     """In points: how far the true `headline` score may lie from the measured one, 19 times in 20.
 

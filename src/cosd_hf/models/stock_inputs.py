@@ -1,7 +1,7 @@
 """What `tokenizer(text, target)` gave, read back as text and target.
 
-Stock code knows nothing of hypotheses or topics. Reading its tokens back lets a model prepare the row as it always does,
-and so give the answer of our own pipeline.
+Stock code knows nothing of hypotheses or topics. Reading its tokens back lets a model prepare the row as it always
+does, and so give the answer of our own pipeline.
 """
 
 from itertools import groupby

@@ -14,8 +14,8 @@ from ..data.examples import CodedPosts, Example
 from ..data.paths import Column, own_columns
 from ..data.sources import as_sources, open_table
 from ..data.table import Table, cell_text
-from ..labeling.options import config_of, read_options, with_classes_of
-from ..loading import load_pipeline
+from ..labeling.options import read_options, with_classes_of
+from ..loading import ModelSource, config_of, load_predictor
 from ..metrics.baselines import score_labels
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
@@ -30,7 +30,7 @@ _SAME_ROWS = "The predictions must have the gold file's rows in the same order. 
 def evaluate(
     data: Any,
     *,
-    model: Any = None,
+    model: ModelSource = None,
     predictions: Any = None,
     report: str | Path | None = None,
     examples: Any = None,
@@ -62,9 +62,9 @@ def evaluate(
     columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
     layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
     with NewFile(report, overwrite, [data, model, predictions, *as_sources(examples)]) as page:
-        config = config_of(model)
-        if predictions is None:
-            layout, only_target = with_classes_of(config, layout), config and config.only_target
+        config = config_of(model) if predictions is None else None
+        if config is not None:
+            layout, only_target = with_classes_of(config, layout), config.only_target
         else:
             own_format = layout if predictions is data else replace(layout, sheet=None, delimiter=None, encoding=None)
             table = open_table(predictions, own_format)
@@ -79,16 +79,16 @@ def evaluate(
             texts = {each.text for each in given}
             training = given + [each for each in training if each.text not in texts]
         scored, trained = _rows_to_score(posts.table.name, coded, training, include_trained)
-        pipeline = load_pipeline(model) if predictions is None else None
-        if pipeline is None:
+        predictor = load_predictor(model) if predictions is None else None
+        if predictor is None:
             answers, probabilities = _read_predictions(table, column or _label_column(table, posts), posts, scored)
         else:
-            probabilities = predicted.probabilities_from(pipeline, scored)
+            probabilities = predicted.probabilities_from(predictor, scored)
             answers = probabilities.argmax(1)
         if report is not None:
             from .evaluation_page import Evaluation, write_page
 
-            name, own = Path(posts.table.name).name, pipeline and pipeline.model
+            name, own = Path(posts.table.name).name, predictor.model if predictor else None
             run = Evaluation(name, scored, layout.label_set, answers, probabilities, training, trained, own)
             write_page(page, run)
     return score_labels(answers.tolist(), scored, layout.label_set)

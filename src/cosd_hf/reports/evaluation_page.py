@@ -12,12 +12,14 @@ from jinja2 import Template
 from matplotlib.figure import Figure
 
 from ..data.examples import Example
-from ..loading import load_pipeline
+from ..loading import load_predictor
 from ..metrics.baselines import majority_labels, ngram_labels, score_labels
 from ..metrics.scores import confusions, sides
 from ..metrics.uncertainty import accuracy_by_coverage, bootstrap, calibration
+from ..models.configuration_stance import StanceConfig
 from ..models.errors import CheckpointError
-from ..models.labels import LabelSet, target_key
+from ..models.labels import LabelSet
+from ..models.modeling_stance import StanceModel
 from ..outputs import NewFile
 from .plots import plot_calibration, plot_coverage
 from .predictions import probabilities_from
@@ -37,7 +39,7 @@ class Evaluation:
     probabilities: np.ndarray | None
     training: list[Example]
     trained: set[int]
-    model: Any
+    model: StanceModel | None
 
     @property
     def seen(self) -> int:
@@ -78,23 +80,22 @@ def _baselines(run: Evaluation) -> dict[str, list[int]]:
         }
     else:
         baselines = {"Majority class of this file": majority_labels(run.examples, run.examples)}
-    config = run.model and run.model.config
-    if (
-        config
-        and run.classes == LabelSet()
-        and config.pooling.startswith("nli")
-        and config.base_encoder
-        and getattr(config, "recipe", "") != "zero-shot"
-    ):
+    if run.model is not None and run.classes == LabelSet() and (start := _zero_shot_start(run.model.config)):
         logger.info("Scoring the zero-shot baseline.")
         try:
-            start = load_pipeline(config.base_encoder)
+            predictor = load_predictor(start)
         except (CheckpointError, OSError):
-            logger.warning(f"{config.base_encoder} cannot be loaded, so the report has no zero-shot baseline.")
+            logger.warning(f"{start} cannot be loaded, so the report has no zero-shot baseline.")
         else:
-            start.model.config.stances = config.stances
-            baselines["Zero-shot"] = probabilities_from(start, run.examples).argmax(1).tolist()
+            predictor.model.config.untrained = run.model.config.untrained
+            baselines["Zero-shot"] = probabilities_from(predictor, run.examples).argmax(1).tolist()
     return baselines
+
+
+def _zero_shot_start(config: StanceConfig) -> str | None:
+    """The general model or NLI checkpoint that a model was trained from."""
+    was_trained = config.fitted_targets is not None
+    return (config.general_model or config.base_encoder) if was_trained and config.pooling.startswith("nli") else None
 
 
 def _confidence(run: Evaluation, gold: np.ndarray) -> dict[str, Any]:
@@ -114,15 +115,15 @@ def _confidence(run: Evaluation, gold: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _topics(model: Any, targets: list[str]) -> dict[str, list[list[list[str]]]]:
+def _topics(model: StanceModel | None, targets: list[str]) -> dict[str, list[list[list[str]]]]:
     """For each target that has them, each stance's topics as lists of words."""
-    if getattr(model, "topics", None) is None:
+    if model is None or "topic" not in model.scorers:
         return {}
-    count, classes = model.config.num_topics, len(model.config.label_set)
-    ids = {target: model.target_ids[key] for target in targets if (key := target_key(target)) in model.target_ids}
+    topics, count = model.scorers["topic"].topics, model.config.num_topics
     return {
-        target: [[model.topics.top_words(index, s * count + topic) for topic in range(count)] for s in range(classes)]
-        for target, index in ids.items()
+        target: [[topics.top_words(index, c * count + topic) for topic in range(count)] for c in model.config.columns]
+        for target in targets
+        if (index := model.known.id_of(target)) >= 0
     }
 
 

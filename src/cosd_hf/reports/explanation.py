@@ -3,8 +3,8 @@
 from typing import Any, Unpack
 
 from ..data.columns import Classes, LabelMap, ReadKeywords
-from ..labeling.options import config_of, read_options, with_classes_of
-from ..loading import load_pipeline
+from ..labeling.options import read_options, with_classes_of
+from ..loading import ModelSource, config_of, load_pipeline
 from ..models.errors import StanceError
 from .training_rows import read_training_rows
 
@@ -13,7 +13,7 @@ def explain(
     text: str,
     target: str | None = None,
     *,
-    model: Any = None,
+    model: ModelSource = None,
     examples: Any = None,
     text_column: str | None = None,
     target_column: str | None = None,
@@ -32,12 +32,11 @@ def explain(
         examples: The model's training files. The keywords that follow say how to read them.
     """
     columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
-    layout = with_classes_of(
-        config := config_of(model), read_options(labels=labels, classes=classes, **columns, **read)
-    )
+    layout, config = read_options(labels=labels, classes=classes, **columns, **read), config_of(model)
+    layout = with_classes_of(config, layout)
     if not text.strip():
         raise StanceError("The text is empty. Give the text to explain.")
-    if not (target or (config and config.only_target)):
+    if not (target or config.only_target):
         raise StanceError("No target was given. Say what the stance is about, as in --target 'wind power'.")
     pipeline = load_pipeline(model)
     rows = [] if examples is None else read_training_rows(examples, layout, pipeline.model.config)

@@ -13,7 +13,8 @@ from ..data.formulas import unescape
 from ..data.paths import Column, joined_text
 from ..data.sources import open_table
 from ..data.table import Table, cell_text
-from ..labeling.options import config_of, with_classes_of
+from ..labeling.options import with_classes_of
+from ..loading import ModelSource, config_of
 from ..metrics.scores import same_spelling
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
@@ -99,11 +100,17 @@ class Population:
         unlabelled: How many rows have no prediction; they belong to no cell.
     """
 
-    def __init__(self, source: Any, layout: ReadOptions, grouping: Grouping, model: Any, column: str | None) -> None:
-        self.table, self.grouping, self._config = open_table(source, layout), grouping, config_of(model)
+    def __init__(
+        self, source: Any, layout: ReadOptions, grouping: Grouping, model: ModelSource, column: str | None
+    ) -> None:
+        self.table, self.grouping, self._config = (
+            open_table(source, layout),
+            grouping,
+            None if model is None else config_of(model),
+        )
         found = prediction_column(self.table, column)
         layout = with_classes_in(self.table, found, layout)
-        self.layout = layout if model is None else with_classes_of(self._config, layout)
+        self.layout = layout if self._config is None else with_classes_of(self._config, layout)
         self.classes, self.predictions = self.layout.label_set, Predictions(self.table, found, self.layout)
         self.unlabelled = 0
         self._ids: dict[Cell, int] = {}

@@ -1,4 +1,4 @@
-"""Predictions to report on: a pipeline's, or those in a file."""
+"""Predictions to report on: a model's, or those in a file."""
 
 import logging
 from contextlib import suppress
@@ -16,21 +16,21 @@ from ..data.paths import Column, own_columns
 from ..data.table import Table, Unreadable, cell_text
 from ..models.errors import StanceError, shown
 from ..models.labels import MAX_CLASSES, UNSURE, LabelSet
+from ..models.predictor import Predictor
 
 logger = logging.getLogger(__name__)
 PREDICTION_NAMES = ("predictedstance", "prediction", "predictions", "predicted", "pred", "predictedlabel")
 Prediction = tuple[int, tuple[float, ...]]  # A label id or `Predictions.unsure`, and each class's probability.
 
 
-def probabilities_from(pipeline: Any, examples: list[Example]) -> np.ndarray:
-    pairs = [pipeline.resolve(each.text, each.target) for each in examples]
-    rows = []
-    with tqdm(total=len(pairs), unit="row", mininterval=1, delay=1) as bar:
-        for start in range(0, len(pairs), 512):
-            rows += [list(result["scores"].values()) for result in pipeline.classify(pairs[start : start + 512])]
+def probabilities_from(predictor: Predictor, examples: list[Example]) -> np.ndarray:
+    queries, rows = [predictor.query(each.text, each.target) for each in examples], []
+    with tqdm(total=len(queries), unit="row", mininterval=1, delay=1) as bar:
+        for start in range(0, len(queries), 512):
+            rows += [each.probabilities for each in predictor.predict(queries[start : start + 512])]
             bar.update(len(rows) - bar.n)
     for row in np.flatnonzero(~np.isfinite(rows).all(1)):
-        raise StanceError(f"The model's scores for {shown(pairs[row][0])} are not numbers. Copy or train it again.")
+        raise StanceError(f"The model's scores for {shown(queries[row].text)} are not numbers. Copy or train it again.")
     return np.array(rows)
 
 

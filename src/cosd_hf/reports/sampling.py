@@ -12,6 +12,7 @@ from ..data.table import Table
 from ..data.writers import Output
 from ..labeling.options import read_options
 from ..labeling.records import added_columns
+from ..loading import ModelSource
 from ..models.errors import StanceError
 from .population import Grouping, Population
 from .predictions import PREDICTION_NAMES, holds_labels
@@ -28,7 +29,7 @@ def draw_sample(
     period: str | None = None,
     date_order: str | None = None,
     examples: Any = None,
-    model: Any = None,
+    model: ModelSource = None,
     overwrite: bool = False,
     target: str | None = None,
     text_column: str | None = None,

@@ -13,6 +13,7 @@ from ..data.sources import as_sources
 from ..data.table import Table
 from ..data.writers import Output
 from ..labeling.options import read_options
+from ..loading import ModelSource
 from ..metrics.corrected_shares import Estimate, coded_only, corrected
 from ..models.errors import StanceError, shown
 from ..models.explanations import aligned
@@ -64,7 +65,7 @@ def shares(
     examples: Any = None,
     output: str | Path | None = None,
     plot: str | Path | None = None,
-    model: Any = None,
+    model: ModelSource = None,
     overwrite: bool = False,
     target: str | None = None,
     text_column: str | None = None,
@@ -162,7 +163,7 @@ class _Sample:
         repeats = Counter(row[1] for row in self._rows)
         for place, post, label, cell, probabilities in self._rows:
             rows = self.matches[post]
-            cells = set(population.cell_of_row[rows]) if cell is None else {population.settled_id[cell]}
+            cells = set(population.cell_of_row[rows].tolist()) if cell is None else {int(population.settled_id[cell])}
             if len(cells) > 1:
                 raise StanceError(f"{place}: this post stands in several groups or periods. Add those columns.")
             if rows and repeats[post] > len(rows):

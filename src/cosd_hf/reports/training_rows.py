@@ -7,16 +7,19 @@ from typing import Any
 
 from ..data.columns import ReadOptions
 from ..data.examples import CodedPosts, Example, read_coded
+from ..models.configuration_stance import StanceConfig
 from ..models.errors import StanceError
 from ..models.labels import target_key
 from ..models.words import post_key
 
 
 def read_training_rows(
-    files: Any, layout: ReadOptions, config: Any = None, only_target: str | None = None
+    files: Any, layout: ReadOptions, config: StanceConfig | None = None, only_target: str | None = None
 ) -> list[Example]:
     """With a model's `config`, the files must be the very ones that it was trained on."""
-    examples, hashes = read_coded(files, replace(layout, shared=True), only_target or (config and config.only_target))
+    examples, hashes = read_coded(
+        files, replace(layout, shared=True), only_target or (config.only_target if config else None)
+    )
     if config is not None and hashes != list(config.data_hashes)[: len(hashes)]:
         raise StanceError(
             "--examples: these are not the rows that the model was trained on. Give the same files in the same "
@@ -25,16 +28,18 @@ def read_training_rows(
     return [each for each in examples if each.split != "test"]
 
 
-def recognised_rows(posts: CodedPosts, examples: list[Example], config: Any) -> list[Example]:
+def recognised_rows(posts: CodedPosts, examples: list[Example], config: StanceConfig | None) -> list[Example]:
     """The training rows among a file's `examples`, if the model knows that whole file by its hash."""
     known = config is not None and posts.hash in config.data_hashes
     return [each for each in examples if each.split != "test"] if known else []
 
 
-def find_training_rows(sources: Iterable[Any], layout: ReadOptions, config: Any) -> list[Example]:
+def find_training_rows(sources: Iterable[Any], layout: ReadOptions, config: StanceConfig | None) -> list[Example]:
     """`recognised_rows` for files that need not be coded at all."""
+    if config is None or not config.data_hashes:
+        return []
     rows = []
-    for source in sources if config is not None and config.data_hashes else []:
+    for source in sources:
         with suppress(StanceError):
             posts = CodedPosts(source, replace(layout, shared=True), needs_target=False)
             posts.fall_back_on(lambda: config.only_target)

@@ -70,7 +70,9 @@ def _not_among(training: list[Example], validation: list[Example]) -> list[Examp
     trained = {(post_key(each.text), target_key(each.target)) for each in training}
     fresh = [each for each in validation if (post_key(each.text), target_key(each.target)) not in trained]
     if not fresh:
-        raise StanceError("Every validation row is also a training row. Give other rows, or none to have some held out.")
+        raise StanceError(
+            "Every validation row is also a training row. Give other rows, or none to have some held out."
+        )
     if len(fresh) < len(validation):
         logger.info(f"Left out {len(validation) - len(fresh):,} validation rows that are also training rows.")
     return fresh

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.columns import ReadKeywords, ReadOptions
+from ..data.columns import ReadKeywords
 from ..data.examples import Example, hash_examples
 from ..data.splits import split_off, validation_size
 from ..data.uncoded import read_uncoded
@@ -28,7 +28,7 @@ from .data import prepare
 from .fine_tuning import FineTuning, unfrozen
 from .frozen import RowEncoder
 from .privacy import common_targets, target_settings
-from .runs import among, finish_run, running
+from .runs import among, finish_run, reading, running
 from .start import Start
 from .summary import Summary, count_labels, settings_of
 from .trainer import Trainer
@@ -83,7 +83,7 @@ def distill(
         model: The teacher: a name, a folder, a model or a pipeline; the default general model if `None`.
         start, encoder: What the student begins as; a small NLI encoder if neither is given.
     """
-    arguments, how = among(DistillArguments, locals()), among(ReadOptions, locals())
+    arguments, how = among(DistillArguments, locals()), reading(locals())
     posts = read_uncoded(unlabeled, how, MIN_POSTS, max_posts, seed, lambda: only_target(model))
     posts, held = split_off(posts, validation_size(len(posts)) // 2, seed)
     Workspace(output, overwrite, [model])  # Refuses a taken folder before the teacher is loaded.

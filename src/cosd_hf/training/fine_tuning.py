@@ -91,7 +91,7 @@ def fit_new_head(encode: RowEncoder, labels: Tensor, trainer: Trainer) -> None:
     rows = np.sort(np.random.default_rng(0).permutation(len(labels))[:2000])
     features = trainer.map_rows(encode.inputs, encode, "new classes", exact=False, among=rows).flatten(1).cpu()
     head = encode.model.scorers["semantic"].classifier
-    sure = 4 * torch.eye(head.out_features)[labels.cpu()[rows]]  # As logits
+    sure = 4 * torch.eye(head.out_features)[labels.cpu()[torch.from_numpy(rows)]]  # As logits
     ridge = RidgeCV(np.logspace(0, 4, 9)).fit(features.double().numpy(), sure.numpy())
     head.weight.copy_(torch.from_numpy(ridge.coef_).float())
     head.bias.copy_(torch.from_numpy(ridge.intercept_).float())

@@ -7,7 +7,7 @@ from transformers import PreTrainedModel
 
 from ..models.acceleration import has_lean_pass
 from ..models.deberta import Lower, lower_states
-from ..models.encoders import flat
+from ..models.encoders import flat, tokens_in
 from ..models.inputs import TokenizedRows
 from ..models.modeling_stance import StanceModel
 from .trainer import Trainer
@@ -40,12 +40,13 @@ class RowEncoder:
         if depth and alone_on_a_cpu and fits and model.config.pooling != "mean" and has_lean_pass(model.encoder):
             self._kept = torch.empty(shape, dtype=dtype)
             for rows in trainer.bar(list(inputs.by_length(trainer.device)), "frozen layers"):
-                tokens = {name: values for name, values in inputs.batch(rows).items() if name not in inputs.extras}
                 with torch.no_grad(), trainer.autocast(True):
-                    states = lower_states(model.encoder.deberta, depth, **flat(tokens))
+                    states = lower_states(model.encoder.deberta, depth, **flat(tokens_in(inputs.batch(rows))))
                 places, mask = inputs.places(rows)
-                self._kept[places[mask]] = states.flatten(0, 1)[mask.ravel()].to(dtype)
+                self._kept[torch.from_numpy(places[mask])] = states.flatten(0, 1)[torch.from_numpy(mask).flatten()].to(
+                    dtype
+                )
 
     def __call__(self, rows: np.ndarray) -> Tensor:
         lower = None if self._kept is None else Lower(self.depth, self._kept[self.inputs.places(rows)[0]].flatten(0, 1))
-        return self.model.encode(**self.inputs.batch(rows, self.model.device), lower=lower)
+        return self.model.encode(self.inputs.batch(rows, self.model.device), lower=lower)

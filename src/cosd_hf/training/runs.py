@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..data.columns import ReadOptions
 from ..data.sources import as_sources
 from ..export.card import write_card
 from ..export.workspace import Workspace
+from ..labeling.options import read_options
 from ..loading import config_of, locate
 from ..models.modeling_stance import StanceModel
 from ..processes import on_main_process
@@ -17,17 +18,20 @@ from .arguments import RunArguments
 from .summary import Summary, settings_of
 from .trainer import Trainer
 
-Options = TypeVar("Options")
-Model = TypeVar("Model", bound=StanceModel)
 
-
-def among(kind: type[Options], keywords: dict[str, Any]) -> Options:
+def among[Options](kind: type[Options], keywords: dict[str, Any]) -> Options:
     """The dataclass `kind`, from those of a function's keywords that it has fields for."""
     own = {each.name: keywords[each.name] for each in fields(kind) if each.name in keywords}  # type: ignore[arg-type]
-    return kind(**own, **keywords.get("read", {}) if kind is ReadOptions else {})
+    return kind(**own)
 
 
-def with_classes_of(start: str | Path | None, how: ReadOptions) -> ReadOptions:
+def reading(keywords: dict[str, Any]) -> ReadOptions:
+    """The same for the keywords that say how to read a table; the rare ones come as `read`."""
+    own = {each.name: keywords[each.name] for each in fields(ReadOptions) if each.name in keywords}
+    return read_options(**own, **keywords["read"])
+
+
+def with_classes_of_start(start: str | Path | None, how: ReadOptions) -> ReadOptions:
     """Training on from a model keeps its classes, unless others are named."""
     return how if start is None or how.classes is not None else replace(how, classes=config_of(start).label_set)
 
@@ -45,7 +49,7 @@ def running(
         yield trainer
 
 
-def finish_run(trainer: Trainer, model: Model, summary: Summary, data_hashes: list[str]) -> Model:
+def finish_run[Model: StanceModel](trainer: Trainer, model: Model, summary: Summary, data_hashes: list[str]) -> Model:
     model.config.data_hashes = data_hashes
     model.summary, model.card = summary, write_card(model.config, summary)
     model.requires_grad_(True).eval()

@@ -51,7 +51,12 @@ class Trainer:
             logger.info(message)
 
     def map_rows(
-        self, inputs: TokenizedRows, compute: Callable[[np.ndarray], Tensor], label: str, exact: bool = True, among: np.ndarray | None = None
+        self,
+        inputs: TokenizedRows,
+        compute: Callable[[np.ndarray], Tensor],
+        label: str,
+        exact: bool = True,
+        among: np.ndarray | None = None,
     ) -> Tensor:
         """`compute(rows)` once for every row, or those `among`, shared between the processes. All get them in order."""
         batches = list(inputs.by_length(self.device, among=among))
@@ -62,7 +67,7 @@ class Trainer:
         return torch.cat(values)[np.concatenate(rows).argsort()].to(self.device)
 
     def encode(self, model: StanceModel, inputs: TokenizedRows, label: str, exact: bool = True) -> Encoded:
-        features = self.map_rows(inputs, lambda rows: model.encode(**inputs.batch(rows, self.device)), label, exact)
+        features = self.map_rows(inputs, lambda rows: model.encode(inputs.batch(rows, self.device)), label, exact)
         return Encoded(features, **{name: each.to(self.device) for name, each in inputs.extras.items()})
 
     def bar(self, batches: list[np.ndarray], label: str) -> tqdm:

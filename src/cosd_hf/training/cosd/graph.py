@@ -1,6 +1,6 @@
 """The heterogeneous topic graph (Eq. 2-6, 11) and the losses on it (Eq. 14).
 
-Texts link only to their target's topics and labels, so the graph is kept as one [texts, topics + labels] block a target.
+Texts link only to their target's topics and labels, so the graph is one [texts, topics + labels] block a target.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Graph:
 
     @classmethod
     def build(cls, shares: Tensor, labels: Tensor, sizes: list[int], hidden: Tensor, drop: float = 0.0) -> "Graph":
-        """`labels` are one-hot; `sizes` counts each target's texts. The texts marked `hidden` get no edge to their label."""
+        """`labels` are one-hot; `sizes` counts each target's texts. A `hidden` text gets no edge to its label."""
         edges = torch.cat([shares, labels * ~hidden[:, None]], dim=1)
         blocks = []
         for block in edges.split(sizes):
@@ -40,7 +40,7 @@ def _inverse_root(degrees: Tensor) -> Tensor:
 
 
 def contrastive_loss(similarities: Tensor, labels: Tensor, trained: Tensor) -> Tensor:
-    """-ln sigmoid(v.z_own - v.z_other), averaged over the other `trained` classes, for similarities [texts, classes]."""
+    """-ln sigmoid(v.z_own - v.z_other), averaged over the other `trained` classes. Similarities: [texts, classes]."""
     others = trained & ~one_hot(labels, len(trained)).bool()
     return -logsigmoid(similarities.gather(1, labels[:, None]) - similarities)[others].mean()
 

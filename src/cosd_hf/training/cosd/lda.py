@@ -1,10 +1,13 @@
 """Fitting LDA for each target and class (section III-B of the paper)."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
+from scipy.sparse import csr_array
+from sklearn.decomposition import LatentDirichletAllocation
 from torch import Tensor
 from torch.nn.functional import one_hot
 
@@ -57,12 +60,14 @@ def _vocabulary(posts: Sequence[Example]) -> list[str]:
     return sorted(sorted(words, key=lambda word: (-counts[word], word))[:MAX_VOCABULARY])
 
 
-def _fit_target(posts: Sequence[Example], vocabulary: list[str], classes: int, num_topics: int, seed: int) -> tuple[Tensor, Tensor]:
+def _fit_target(
+    posts: Sequence[Example], vocabulary: list[str], classes: int, num_topics: int, seed: int
+) -> tuple[Tensor, Tensor]:
     """The target's exp(E[log beta]), [words, topics], and its posts' left-one-out shares."""
     index = {word: row for row, word in enumerate(vocabulary)}
     bags = [bag_of_words(post.text, index) for post in posts]
     by_class = [[bag for bag, post in zip(bags, posts, strict=True) if post.label == label] for label in range(classes)]
-    fitted = torch.stack([_gensim_topics(each, vocabulary, num_topics, seed) for each in by_class])
+    fitted = torch.stack([_class_topics(each, vocabulary, num_topics, seed) for each in by_class])
     labels, prior = torch.tensor([post.label for post in posts]), 1 / num_topics
 
     def assignments() -> Iterator[tuple[Tensor, Tensor, Tensor]]:
@@ -74,7 +79,10 @@ def _fit_target(posts: Sequence[Example], vocabulary: list[str], classes: int, n
             yield words, counts, (one_hot(own, classes)[..., None] * assigned[:, :, None]).flatten(2)
 
     # One last E-step of our own makes the totals an exact sum over posts, from which one can be taken out.
-    totals, users = torch.zeros(len(vocabulary), classes * num_topics, dtype=torch.float64), torch.zeros(classes * num_topics)
+    totals, users = (
+        torch.zeros(len(vocabulary), classes * num_topics, dtype=torch.float64),
+        torch.zeros(classes * num_topics),
+    )
     for words, _, assigned in assignments():
         totals.index_add_(0, words.flatten(), assigned.flatten(0, 1))
         users += (assigned.sum(1) >= 0.5).sum(0)
@@ -92,12 +100,19 @@ def _fit_target(posts: Sequence[Example], vocabulary: list[str], classes: int, n
     return expected(totals, totals.sum(0)), torch.cat(held_out)
 
 
-def _gensim_topics(bags: Sequence[Counter[int]], vocabulary: list[str], num_topics: int, seed: int) -> Tensor:
-    from gensim.models import LdaModel
-
-    corpus = [sorted(bag.items()) for bag in bags if bag]
+def _class_topics(bags: Sequence[Counter[int]], vocabulary: list[str], num_topics: int, seed: int) -> Tensor:
+    """exp(E[log beta]), [words, H], by online variational Bayes (Hoffman et al., 2010)."""
+    corpus, seed = [sorted(bag.items()) for bag in bags if bag], seed % 2**32
     if len(corpus) < MIN_POSTS:
         return torch.ones(len(vocabulary), num_topics, dtype=torch.float64)
-    words = dict(enumerate(vocabulary))
-    lda = LdaModel(corpus, num_topics, words, passes=10, eval_every=None, random_state=seed % 2**32)
-    return torch.from_numpy(lda.expElogbeta.T).double()
+    if sys.version_info < (3, 14):
+        from gensim.models import LdaModel
+
+        lda = LdaModel(corpus, num_topics, dict(enumerate(vocabulary)), passes=10, eval_every=None, random_state=seed)
+        return torch.from_numpy(lda.expElogbeta.T).double()
+    # gensim cannot be installed from Python 3.14 on. scikit-learn has the same algorithm and priors.
+    rows, words, counts = zip(*((row, *each) for row, bag in enumerate(corpus) for each in bag), strict=True)
+    matrix = csr_array((counts, (rows, words)), (len(corpus), len(vocabulary)))
+    return torch.from_numpy(
+        LatentDirichletAllocation(num_topics, random_state=seed).fit(matrix).exp_dirichlet_component_.T
+    )

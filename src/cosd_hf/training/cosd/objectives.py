@@ -17,7 +17,13 @@ class GraphObjective(Objective):
     """Holds the text nodes V, which inference never reads, and the edges."""
 
     def __init__(
-        self, model: StanceModel, text_nodes: Tensor, shares: Tensor, target_ids: Tensor, labels: Tensor, drop: float | None
+        self,
+        model: StanceModel,
+        text_nodes: Tensor,
+        shares: Tensor,
+        target_ids: Tensor,
+        labels: Tensor,
+        drop: float | None,
     ) -> None:
         super().__init__()
         self.model, self.labels = model, labels
@@ -59,7 +65,13 @@ class TopicGraph(GraphObjective):
     _STEPS = 5
 
     def __init__(
-        self, model: StanceModel, features: Tensor, shares: Tensor, target_ids: Tensor, labels: Tensor, drop: float | None
+        self,
+        model: StanceModel,
+        features: Tensor,
+        shares: Tensor,
+        target_ids: Tensor,
+        labels: Tensor,
+        drop: float | None,
     ) -> None:
         super().__init__(model, features, shares, target_ids, labels, drop)
         self.features = features
@@ -121,7 +133,7 @@ class PaperObjective(GraphObjective):
         return len(rows) * int(self.inputs.lengths[rows].max(0).sum())
 
     def forward(self, rows: np.ndarray, batch: np.ndarray, phase: str) -> Tensor:
-        semantic = self.model.encode(**self.inputs.batch(rows, self.model.device)).flatten(1).float()
+        semantic = self.model.encode(self.inputs.batch(rows, self.model.device)).flatten(1).float()
         context = np.random.default_rng(batch).choice(len(self.labels), min(len(self.labels), self._CONTEXT), False)
         with torch.autocast(semantic.device.type, enabled=False):
             loss = self.graph_loss(rows, np.union1d(batch, context), hidden=batch[:0])

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ...metrics.scores import headline
-from ...models.encoders import token_states
+from ...models.encoders import token_states, tokens_in
 from ...models.errors import StanceError
 from ...models.inputs import Query, TokenizedRows
 from ...models.modeling_cosd import CoSDForStanceDetection
@@ -119,7 +119,13 @@ class PaperRecipe(Recipe):
         text_nodes = self._first_tokens(model, rows, "text nodes")
         self.trainer.fit(
             PaperObjective(
-                model, rows, text_nodes, self.labels, self.settings, self.arguments.dropout, lambda: self.validate(model)
+                model,
+                rows,
+                text_nodes,
+                self.labels,
+                self.settings,
+                self.arguments.dropout,
+                lambda: self.validate(model),
             )
         )
         self.logits[TRAINED] = logits_of(model, self.held_out(model))
@@ -127,8 +133,7 @@ class PaperRecipe(Recipe):
 
     def _first_tokens(self, model: CoSDForStanceDetection, inputs: TokenizedRows, label: str) -> Tensor:
         def first_token(rows: np.ndarray) -> Tensor:
-            tokens = {name: each for name, each in inputs.batch(rows, model.device).items() if name not in inputs.extras}
-            return token_states(model.encoder, tokens, 0)[0][:, 0]
+            return token_states(model.encoder, tokens_in(inputs.batch(rows, model.device)), 0)[0][:, 0]
 
         return self.trainer.map_rows(inputs, first_token, label, exact=False)
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from ...data.columns import Classes, LabelMap, ReadKeywords, ReadOptions
+from ...data.columns import Classes, LabelMap, ReadKeywords
 from ...metrics.baselines import majority_labels, score_labels
 from ...models.modeling_cosd import CoSDForStanceDetection
 from ..data import TrainingData
-from ..runs import among, finish_run, running, with_classes_of
+from ..runs import among, finish_run, reading, running, with_classes_of_start
 from ..summary import Summary, count_labels, settings_of
 from .findings import findings_of
 from .recipes import RECIPES, CoSDArguments
@@ -57,9 +57,9 @@ def train(
         start: The model to train on from: `"fast"`, a folder or a Hub name; `--from` on the command line.
         encoder: A bare encoder to begin with instead.
     """
-    arguments, how = among(CoSDArguments, locals()), among(ReadOptions, locals())
+    arguments, how = among(CoSDArguments, locals()), reading(locals())
     kind = RECIPES[recipe]
-    coded = TrainingData.read(data, validation, with_classes_of(start, how), seed, kind.validation_share)
+    coded = TrainingData.read(data, validation, with_classes_of_start(start, how), seed, kind.validation_share)
     with running(arguments, output, overwrite, [data, validation], [coded.hashes, coded.labels]) as trainer:
         trainer.note(f"Training on {len(coded.training):,} rows and validating on {len(coded.validation):,}.")
         run = kind(coded, arguments, trainer)

@@ -135,7 +135,9 @@ def _anchor(model: StanceModel, validation: Domain, destination: Domain) -> floa
     start, views = destination.raw_scores(model)[:, :2, model.config.trained_ids].unbind(1)
     # A start that leans one way whatever the post says must not outvote the views by its bias alone.
     same_scale = float(0.8 * start.std(0).norm().max(start.mean(0).norm() / 2) / views.std(0).norm().clamp(min=1e-6))
-    model.score_weights[1] = _MIX_WEIGHT * float(model.score_weights[0, 0]) * torch.tensor([1 - trust, trust * same_scale])
+    model.score_weights[1] = (
+        _MIX_WEIGHT * float(model.score_weights[0, 0]) * torch.tensor([1 - trust, trust * same_scale])
+    )
     return trust
 
 

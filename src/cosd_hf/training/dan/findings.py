@@ -57,4 +57,6 @@ def verify(model: StanceModel, sample: Domain, summary: Summary) -> None:
     if after < before:
         summary.findings.append("On the coded sample, adapting did not help.")
     points = margin(sample.output(model).logits.argmax(1).tolist(), sample.examples, model.config.label_set)
-    summary.findings.append(f"With {len(sample.examples):,} rows, each score is uncertain by about {points:.0f} points.")
+    summary.findings.append(
+        f"With {len(sample.examples):,} rows, each score is uncertain by about {points:.0f} points."
+    )

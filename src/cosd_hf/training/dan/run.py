@@ -13,7 +13,7 @@ from ...metrics.baselines import rows_by_target
 from ...models.errors import StanceError
 from ...models.modeling_dan import DANForDomainAdaptation
 from ..data import TrainingData
-from ..runs import among, finish_run, running, with_classes_of
+from ..runs import among, finish_run, reading, running, with_classes_of_start
 from ..start import Start
 from ..summary import Summary, count_labels, settings_of
 from .adaptation import Domain, fit_head, has_start, new_model
@@ -75,8 +75,8 @@ def adapt(
         coded: A small coded sample of the destination. It measures the gain and changes nothing.
         subjectivity: Two files of sentences, subjective and objective, to learn silver labels from.
     """
-    arguments, how = among(DANArguments, locals()), among(ReadOptions, locals())
-    how = replace(with_classes_of(start, how), shared=True)
+    arguments, how = among(DANArguments, locals()), reading(locals())
+    how = replace(with_classes_of_start(start, how), shared=True)
     try:
         known = TrainingData.read(data, None, replace(how, target=source_target), seed, VALIDATION_SHARE)
     except StanceError as error:  # Here, --target is the destination's.

@@ -40,6 +40,6 @@ def _sentences(path: Path, seed: int) -> list[str]:
 def silver_labels(corpus: Sequence[Example], corpus_features: Tensor, features: Tensor) -> Tensor:
     """1 for the more subjective half of the rows. A corpus's own threshold would not carry over to another genre."""
     known, asked = (scale(each.flatten(1).cpu().double().numpy()) for each in (corpus_features, features))
-    classifier = LogisticRegression(C=0.01, max_iter=1000).fit(known, [each.label for each in corpus])
+    classifier = LogisticRegression(alpha=100, max_iter=1000).fit(known, [each.label for each in corpus])
     scores = torch.from_numpy(classifier.decision_function(asked))
     return (scores > scores.median()).float().to(features.device)

@@ -3,19 +3,21 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_weights, make_posts, write_csv
+from helpers import assert_same_weights, make_posts, scores_of, write_csv
 from torch import tensor
 from torch.testing import assert_close
 from transformers import pipeline
 
 import cosd_hf
 from cosd_hf import StanceError
+from cosd_hf.data.examples import Example
 from cosd_hf.metrics.domain_distance import proxy_a_distance
-from cosd_hf.models.modeling_dan import DualView
-from cosd_hf.training.dan import adaptation, run
+from cosd_hf.models.modeling_dan import ViewScorer
+from cosd_hf.training.dan import adaptation
 from cosd_hf.training.dan.alignment import Coral, Dann, Wdgrl
 from cosd_hf.training.dan.arguments import METHODS, DANArguments
-from cosd_hf.training.dan.objective import MinMax
+from cosd_hf.training.dan.objective import DANObjective
+from cosd_hf.training.trainer import Trainer
 
 SOURCE, NEW = make_posts(240), make_posts(120, ["zoos"], seed=4)
 UNLABELLED = [{"text": row["text"]} for row in NEW]
@@ -28,7 +30,7 @@ def linear(alignment, slope):
 
 
 def test_the_gate_by_hand():
-    head = DualView(cosd_hf.DANConfig(view_size=1), 1)
+    head = ViewScorer(cosd_hf.DANConfig(view_size=1), 1)
     head.gate.weight.data, head.gate.bias.data = tensor([[0.5, 0.5]]), tensor([math.log(3) - 1])
     fused, gate = head.fuse({"subjective": tensor([[4.0]]), "objective": tensor([[-2.0]])})
     assert (gate.item(), fused.item()) == pytest.approx((0.75, 2.5))
@@ -47,7 +49,7 @@ def test_the_confusion_losses_by_hand():
 def test_the_min_step_weighs_its_losses_and_the_max_step_leaves_the_views(encoder):
     model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder)
     arguments = DANArguments(method="d-dann", alpha=2, beta=3, gamma=5)
-    game = MinMax(model, torch.randn(4, 32), tensor([0, 1, 2, 0]), torch.ones(4), torch.randn(4, 32), arguments)
+    game = DANObjective(model, torch.randn(4, 32), tensor([0, 1, 2, 0]), torch.ones(4), torch.randn(4, 32), arguments)
     (batch,) = game.batches(np.random.default_rng(0))
     game(batch, batch, "max").backward()
     assert {name.split(".")[0] for name, each in game.named_parameters() if each.grad is not None} == {"alignments"}
@@ -73,14 +75,14 @@ def test_every_method_learns_from_two_source_targets(tmp_path, encoder, method):
     views = pipeline("stance-detection", model=model)("love", target="zoos", explain=True)["explanation"]["views"]
     assert tuple(views) == METHODS[method][1]
     assert sum(views.values()) == pytest.approx(1)
-    assert model.head.weights[1, 2:].any() == (method == "default")
+    assert ("self_training" in model.scorers) == (method == "default")
 
 
 @pytest.mark.parametrize("method", ["coral", "wdgrl"])
 def test_alignment_brings_the_domains_closer(encoder, method):
     def gap(gamma):
         options = {"encoder": encoder, "learning_rate": 0.01, "epochs": 1, "batch_size": 16, "precision": "float32"}
-        model = cosd_hf.adapt(make_posts(900, ["wind power"]), NEW, method=method, gamma=gamma, **options)
+        model = cosd_hf.adapt(make_posts(900, ["wind power"]), NEW, method=method, gamma=gamma, **options).cpu()
         one, other = (model(**model.collate(rows)).details["fused"] for rows in (make_posts(120, ["wind power"]), NEW))
         return Coral(64)(one, other) if method == "coral" else (one.mean(0) - other.mean(0)).norm()
 
@@ -92,7 +94,7 @@ def test_the_two_steps_pull_the_domain_classifier_in_opposite_ways(encoder):
     model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder)
     source, destination = torch.randn(32, 32), torch.randn(32, 32) + 1
     arguments = DANArguments(method="d-dann", gamma=100, dropout=0)
-    game = MinMax(model, source, torch.arange(32) % 3, torch.ones(32), destination, arguments)
+    game = DANObjective(model, source, torch.arange(32) % 3, torch.ones(32), destination, arguments)
     (batch,) = game.batches(np.random.default_rng(0))
     errors = [game(batch, batch, "max").item()]
     for phase in game.phases():
@@ -122,7 +124,7 @@ def test_the_command_says_what_is_known(cosd, tmp_path, nli_encoder, coded_file)
     (tmp_path / "s.txt").write_text("love it\nhate it\nawful\ngreat\nugly\n")
     (tmp_path / "o.txt").write_text("lunch\nmeeting\nagenda\nreport\ntuesday\n")
     out = cosd(*command, "--overwrite", "--coded", new, "--subjectivity", tmp_path / "s.txt", tmp_path / "o.txt")
-    assert "before: zero-shot" in out
+    assert "before: the start" in out
     assert "unverified" not in out
 
 
@@ -131,8 +133,9 @@ def test_zero_shot_keeps_the_vote_where_the_source_shows_it_right(nli_encoder):
         def raw_scores(self, model):
             return self.features
 
-    model = cosd_hf.DANForDomainAdaptation.from_encoder(nli_encoder)
-    examples = [run.Example("a", "t", index % 2) for index in range(100)]
+    settings = {"scorers": ["zero_shot", "views"], "hypotheses": ["a {target}", "b {target}"]}
+    model = cosd_hf.DANForDomainAdaptation.from_encoder(nli_encoder, **settings)
+    examples = [Example("a", "t", index % 2) for index in range(100)]
     right = torch.eye(3)[torch.arange(100) % 2]
     half = torch.cat([right[:50], right[50:].roll(1, 0)])
     trusts = [
@@ -140,12 +143,13 @@ def test_zero_shot_keeps_the_vote_where_the_source_shows_it_right(nli_encoder):
         for scores in ((right, half), (half, half), (half, right))
     ]
     assert trusts == pytest.approx([0, 0.05, 0.75])
-    assert_close(model.head.weights[0], tensor([0.25, 0, 0, 0]))  # An unseen target gets zero-shot alone.
+    assert_close(model.score_weights[0], tensor([0.25, 0]))  # An unseen target gets zero-shot alone.
 
 
 def test_a_collapsed_model_is_not_handed_back(tmp_path, nli_encoder, monkeypatch):
     def collapse(model, *_):
-        model.head.offsets[:, 1], model.head.weights[1, 2] = 100, 1
+        model.add_scorer("class_balance").offsets[:, 1] = 100
+        model.score_weights[1, -1] = 1
 
     monkeypatch.setattr(adaptation, "_balance", collapse)
     with pytest.raises(StanceError, match="100% of the unlabelled posts 'against'"):
@@ -166,3 +170,40 @@ def test_a_collapsed_model_is_not_handed_back(tmp_path, nli_encoder, monkeypatch
 def test_too_little_data_is_refused_before_the_encoder_is_loaded(source, unlabelled, message):
     with pytest.raises(StanceError, match=message):
         cosd_hf.adapt(source, unlabelled, encoder="/no/such/encoder")
+
+
+def test_adapting_begins_as_its_start_and_leaves_it_to_other_targets(general_start):
+    model = cosd_hf.adapt(SOURCE, NEW, start=general_start)
+    rows = make_posts(12, ["museums"])
+    adapted, start = (scores_of(pipeline("stance-detection", model=m)(rows)) for m in (model, str(general_start)))
+    np.testing.assert_allclose(adapted, start, atol=5e-3)
+    assert len(model.config.hypotheses) == 1
+    assert cosd_hf.evaluate(NEW, model=model)["micro_f_avg"] > 0.8
+
+
+def shifted_scores(encoder, method, **options):
+    """Accuracy on a destination that has the source's classes along one feature, and a shift along all."""
+    torch.manual_seed(0)
+    labels = torch.arange(600) % 2
+    source, destination = 0.5 * torch.randn(2, 600, 1, 32)
+    source[:, 0, 0] += 2 * labels - 1
+    destination[:, 0, 0] += 2 * labels - 1
+    source[:, 0, 1:9] += 0.8 * (2 * labels[:, None] - 1)  # These cues hold in the source only.
+    destination[:, 0, 1:9] += 2.0
+    rows = {t: [Example("x", t, label) for label in labels.tolist()] for t in "sd"}
+    domains = adaptation.Domain(rows["s"], source), adaptation.Domain(rows["d"], destination)
+    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder, views=METHODS[method][1], fitted_targets=["s", "d"])
+    arguments = DANArguments(method=method, learning_rate=3e-3, epochs=40, **options)
+    trainer = Trainer(arguments, progress=False)
+    for each in (model, *domains):
+        each.to(trainer.device) if each is model else setattr(each, "features", each.features.to(trainer.device))
+    adaptation.fit_head(
+        model, domains[0], domains[0], domains[1], labels.float().to(trainer.device), arguments, trainer
+    )
+    return (domains[1].output(model).logits.argmax(1).cpu() == labels).float().mean().item()
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if not name.endswith("so")])
+def test_every_method_of_adapting_beats_source_only_under_a_shift(encoder, method):
+    options = {"gamma": 1000} if method.endswith("coral") else {}
+    assert shifted_scores(encoder, method, **options) > shifted_scores(encoder, "so") + 0.15

@@ -1,8 +1,10 @@
 import itertools
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import datasets
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import STANCES, make_posts, scores_of
@@ -12,6 +14,8 @@ from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
 from cosd_hf import StanceError
+from cosd_hf.models.inputs import Query, hypotheses_for
+from cosd_hf.models.predictor import Predictor
 
 POSTS = make_posts(24, ["wind power", "night trains", "zoos"], seed=9)
 TEXTS = [row["text"] for row in POSTS]
@@ -19,7 +23,7 @@ TEXTS = [row["text"] for row in POSTS]
 
 @pytest.fixture(scope="module")
 def detect(folder):
-    return pipeline("stance-detection", model=str(folder))
+    return pipeline("stance-detection", model=str(folder), device="cpu")
 
 
 def test_one_text_gives_one_plain_result(detect):
@@ -70,7 +74,7 @@ def test_targets_match_regardless_of_case_and_spacing(detect, target):
 
 
 def test_a_long_text_is_cut_and_its_target_is_not(detect):
-    tokenizer, room = detect.tokenizer, 64 - detect.preprocess([("town", "wind power")]).lengths.max() + 1
+    tokenizer, room = detect.tokenizer, 64 - detect.model.prepare([Query("town", "wind power")]).lengths.max() + 1
     results = detect(["town " * room, "town " * (room + 1), "town " * 200_000], target="wind power")
     assert [result["truncated"] for result in results] == [False, True, True]
     ids = detect.model.collate([{"text": "town " * 500, "target": "wind power"}])["input_ids"]
@@ -100,22 +104,26 @@ def test_half_precision_gives_nearly_the_same(detect, folder):
 
 
 def test_tokenising_ahead_for_a_gpu_keeps_the_order(detect, monkeypatch):
-    pairs = [detect.resolve(post) for post in POSTS]
-    expected = scores_of(detect.classify(pairs))
+    queries, expected = [detect.preprocess(post) for post in POSTS], scores_of(detect(POSTS))
     with monkeypatch.context() as patch:
-        patch.setattr("cosd_hf.models.pipeline_stance.GPU_SLICE", 5)
-        patch.setattr(detect, "device", torch.device("cuda"))
-        slices = list(detect._prepared(pairs))
-    monkeypatch.setattr(detect, "_prepared", lambda _: slices)
+        patch.setattr("cosd_hf.models.predictor.GPU_SLICE", 5)
+        patch.setattr(Predictor, "device", torch.device("cuda"))
+        slices = list(detect.predictor._prepared(queries))
+    monkeypatch.setattr(detect.predictor, "_prepared", lambda _: slices)
     assert [len(each) for each in slices] == [5, 5, 5, 5, 4]
-    np.testing.assert_allclose(scores_of(detect.classify(pairs)), expected, atol=1e-4)
+    np.testing.assert_allclose(scores_of(detect(POSTS)), expected, atol=1e-4)
 
 
 def test_contributions_add_up_to_the_real_logits(detect):
     for post, result in zip(POSTS[:6], detect(POSTS[:6], explain=True), strict=True):
         explanation = json.loads(json.dumps(result["explanation"]))
         total = [sum(part[stance] for part in explanation["contributions"].values()) for stance in STANCES]
-        assert total == pytest.approx(detect.model(**detect.model.collate([post])).logits[0].tolist(), abs=1e-4)
+        assert total == pytest.approx(
+            detect.model(**detect.model.prepare([Query(post["text"], post["target"])]).batch([0], detect.device))
+            .logits[0]
+            .tolist(),
+            abs=1e-4,
+        )
         assert [word["word"] for word in explanation["words"]] == post["text"].split()
 
 
@@ -129,3 +137,68 @@ def test_an_explanation_keeps_a_post_as_text(detect):
 def test_a_bare_encoder_is_refused(encoder):
     with pytest.raises(ValueError, match="neither a stance model nor an NLI checkpoint"):
         pipeline("stance-detection", model=encoder)
+
+
+def test_threads_give_the_results_of_a_serial_run(detect):
+    posts = ["love town", "love town " * 300] * 150
+    with ThreadPoolExecutor(8) as threads:
+        together = list(threads.map(lambda post: detect(post, target="wind power"), posts))
+    assert together == [detect(post, target="wind power") for post in posts[:2]] * 150
+
+
+def test_a_second_pipelines_wording_leaves_the_first_alone(nli_encoder):
+    first = pipeline("stance-detection", model=nli_encoder)
+    before = first(POSTS)
+    second = pipeline("stance-detection", model=first.model, none_threshold=0.001)
+    third = pipeline("stance-detection", model=first.model, hypotheses=["i love {target}", "i hate {target}"])
+    assert first(POSTS) == before != second(POSTS)
+    assert third(POSTS) != before
+
+
+def test_pandas_rows_and_gaps(detect):
+    frame = pd.DataFrame({"text": TEXTS[:2], "target": ["night trains", None]})
+    expected = [detect(TEXTS[0], target="night trains"), detect(TEXTS[1], target="zoos")]
+    assert frame.apply(detect, axis=1, target="zoos").tolist() == expected
+    assert [result["target"] for result in detect(frame, target="zoos")] == ["night trains", "zoos"]
+    assert detect({"text": TEXTS[1], "target": pd.NA}, target="zoos") == expected[1]
+
+
+def test_top_k_and_truncation(detect):
+    scores = detect(POSTS[0])["scores"]
+    ranked = [{"label": name, "score": scores[name]} for name in sorted(scores, key=scores.get, reverse=True)]
+    assert detect(POSTS[0], top_k=None) == ranked
+    assert detect(POSTS[:1], top_k=2) == [ranked[:2]]
+    assert detect(POSTS[0], truncation=False)["scores"] == scores
+    with pytest.raises(StanceError, match="does not fit"):
+        detect("town " * 99, target="zoos", truncation=False)
+
+
+def test_a_target_keeps_its_spelling(detect):
+    assert all(" the WHO." in each for each in hypotheses_for(detect.model.config, " the  WHO"))
+
+
+@pytest.mark.parametrize(
+    ("html", "plain"),
+    [
+        ("clean &amp; great: i &lt;3 town", "clean & great: i <3 town"),
+        (
+            '<p>i love <a href="https://a.example/ugly" class="tag">#<span>wind</span></a></p><p>power</p>',
+            "i love #wind power",
+        ),
+    ],
+)
+def test_html_is_read_as_a_browser_shows_it(detect, html, plain):
+    assert detect(html, target="wind power") == detect(plain, target="wind power")
+
+
+def test_a_post_without_spaces_is_explained_in_parts(detect):
+    text = "风电项目破坏了海岸线我们坚决反对"
+    words = [each["word"] for each in detect(text, target="zoos", explain=True)["explanation"]["words"]]
+    assert ("".join(words), len(words)) == (text, 8)
+
+
+def test_the_device_that_was_asked_for_holds_among_several_processes(folder, monkeypatch):
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_rank", lambda *_: 0)
+    model = pipeline("stance-detection", model=str(folder), device="cpu").model
+    assert pipeline("stance-detection", model=model, device=torch.device("meta")).predictor.device.type == "meta"

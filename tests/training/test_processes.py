@@ -2,6 +2,7 @@
 
 import json
 import signal
+from datetime import timedelta
 
 import pytest
 import run_training
@@ -9,7 +10,7 @@ import torch
 from helpers import assert_same_weights, launch_two, make_posts, python, read_csv, write_csv
 
 import cosd_hf
-from cosd_hf import StanceError
+from cosd_hf import StanceError, processes
 from cosd_hf.training.trainer import Trainer
 
 KINDS = ["cosd", "d-wdgrl", "d-coral", "default"]
@@ -33,7 +34,7 @@ def test_two_processes_match_each_other_and_one_process(two_ranks, nli_encoder, 
     for name, weight in alone.state_dict().items():
         gap = (weight - first["weights"][name]).abs().float()
         # In the graph, Adam turns the rounding of a few near-zero gradients into parts of a step.
-        assert (gap.mean() if name.startswith(("propagation", "topic_nodes")) else gap.max()) < 2e-4, name
+        assert (gap.mean() if name.startswith("scorers.topic.") else gap.max()) < 2e-4, name
     assert first["summary"] == str(alone.summary)
     assert_same_weights(cosd_hf.loading.load_trained(two_ranks / kind), first["weights"])
 
@@ -76,3 +77,10 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(tmp_path, nli_en
     assert_same_weights(resumed, run_training.run(kind, nli_encoder, None, dropout=0.1))
     assert resumed_steps < len(steps) - resumed_steps
     assert [path.name for path in tmp_path.iterdir()] == [kind]
+
+
+def test_the_other_processes_outwait_a_long_step_of_the_first(monkeypatch):
+    asked = {}
+    monkeypatch.setattr(processes, "PartialState", lambda **options: asked.update(options))
+    processes.join_processes()
+    assert asked["timeout"] >= timedelta(hours=12)

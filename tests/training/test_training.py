@@ -1,5 +1,3 @@
-from contextlib import nullcontext
-
 import datasets
 import numpy as np
 import pytest
@@ -13,7 +11,8 @@ import cosd_hf
 from cosd_hf import StanceError
 from cosd_hf.data.examples import Example
 from cosd_hf.data.splits import split_off
-from cosd_hf.training import trainer
+from cosd_hf.models.scorers import Encoded
+from cosd_hf.training import frozen, start, trainer
 from cosd_hf.training.arguments import RunArguments
 from cosd_hf.training.cosd import recipes
 from cosd_hf.training.objective import Objective, Phase, group
@@ -29,7 +28,7 @@ def test_it_learns_and_each_score_alone_beats_chance(cosd_folder):
     assert cosd_hf.evaluate(FRESH, model=cosd_folder)["micro_f_avg"] > 0.9
     model = AutoModel.from_pretrained(cosd_folder)
     batch = model.collate(FRESH)
-    scores, _ = model.raw_scores(model.encode(**batch), batch["target_ids"], topic_shares=batch["topic_shares"])
+    scores, _ = model.raw_scores(Encoded(model.encode(batch), batch["target_ids"], batch["topic_shares"]))
     assert (scores.argmax(2) == batch["labels"][:, None]).float().mean(0).min() > 0.7
 
 
@@ -37,75 +36,92 @@ def test_the_command_prints_the_baselines_and_the_figure_of_the_saved_model(cosd
     validation = write_csv(tmp_path / "validation.csv", FRESH)
     out = cosd("train", coded_file, "--validation", validation, "--output", tmp_path / "m", "--encoder", nli_encoder)
     assert "majority class" in out
-    assert "zero-shot start" in out
+    assert "the start" in out
     saved = next(line for line in out.splitlines() if line.endswith("<- saved"))
     assert f"{100 * cosd_hf.evaluate(validation, model=tmp_path / 'm')['micro_f_avg']:.1f}" in saved
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "validation.csv"]
 
 
 def test_the_start_is_saved_when_training_loses_to_it(tmp_path, nli_encoder):
-    start = labels(nli_encoder)
-    validation = [{**row, "label": label} for row, label in zip(FRESH, start, strict=True)]
+    before = labels(nli_encoder)
+    validation = [{**row, "label": label} for row, label in zip(FRESH, before, strict=True)]
     model = cosd_hf.train(make_posts(), tmp_path / "m", validation=validation, encoder=nli_encoder, **FAST)
     assert "the start was saved" in str(model.summary)
-    assert labels(str(tmp_path / "m")) == start
+    assert labels(str(tmp_path / "m")) == before
 
 
-@pytest.mark.parametrize(
-    ("rows", "options", "passes"),
-    [
-        (600, {}, 1),
-        (120, {}, 2),
-        (60, {}, 2),
-        (600, {"recipe": "accurate"}, 2),
-        (60, {"hypotheses": ["Yes to {target}."]}, 1),
-    ],
-)
-def test_only_small_sets_and_the_accurate_recipe_get_two_hypotheses(tmp_path, nli_encoder, rows, options, passes):
-    model = cosd_hf.train(make_posts(rows), tmp_path / "m", validation=FRESH, encoder=nli_encoder, **options, **FAST)
-    saved = AutoModel.from_pretrained(tmp_path / "m").config
-    assert (saved.recipe, len(saved.hypotheses)) == (options.get("recipe", "default"), passes)
-    assert labels(str(tmp_path / "m")) == labels(model)
+def swapped(rows):
+    return [{**row, "label": {"favor": "against", "against": "favor"}.get(row["label"], "none")} for row in rows]
 
 
-def test_a_tiny_set_begins_as_the_zero_shot_model(nli_encoder):
-    model = cosd_hf.train(make_posts(40), encoder=nli_encoder, epochs=1, learning_rate=0.0)
-    start = pipeline("stance-detection", model=nli_encoder).model
-    assert model.config.recipe == "default"
-    with torch.no_grad():
-        own, expected = (each.semantic_score(each.encode(**each.collate(FRESH))) for each in (model, start))
-    torch.testing.assert_close(2 * own, expected, atol=1e-4, rtol=0)
+def test_training_on_begins_as_the_start(general_start):
+    model = cosd_hf.train(make_posts(40), start=general_start, epochs=1, learning_rate=0.0)
+    assert labels(model) == labels(str(general_start))
+    assert model.config.data_hashes[1:] == AutoModel.from_pretrained(general_start).config.data_hashes
 
 
-def test_a_tiny_set_ends_halfway_back_to_its_start(nli_encoder, monkeypatch):
-    def nodes(**options):
-        model = cosd_hf.train(make_posts(40), validation=FRESH, encoder=nli_encoder, **{**FAST, **options})
-        return model.label_nodes.weight
+def test_an_adapter_learns_what_the_start_had_wrong_and_is_merged(cosd, tmp_path, general_start):
+    data = write_csv(tmp_path / "coded.csv", swapped(make_posts(240)))
+    out = cosd(
+        "train", data, "--from", general_start, "--epochs", 6, "--learning-rate", 0.01, "--output", tmp_path / "m"
+    )
+    assert "labels are not swapped" in out
+    assert cosd_hf.evaluate(swapped(FRESH), model=tmp_path / "m")["micro_f_avg"] > 0.9
+    before, after = (AutoModel.from_pretrained(each).encoder.state_dict() for each in (general_start, tmp_path / "m"))
+    changes = {name: after[name] - before[name] for name in before}
+    assert not changes["deberta.encoder.layer.0.output.dense.weight"].any()
+    assert 0 < torch.linalg.matrix_rank(changes["deberta.encoder.layer.1.output.dense.weight"], atol=1e-5) <= 16
 
-    start, averaged = nodes(learning_rate=0.0), nodes()
-    monkeypatch.setattr(recipes, "averaged_with_start", nullcontext)
-    trained = nodes()
-    assert not torch.allclose(start, trained)
-    torch.testing.assert_close(averaged, (start + trained) / 2)
+
+def test_keeping_the_frozen_layers_states_changes_no_weight(general_start, monkeypatch):
+    passes, lower_states = [], frozen.lower_states
+    monkeypatch.setattr(frozen, "lower_states", lambda *a, **k: passes.extend(k["input_ids"]) or lower_states(*a, **k))
+    options = {"start": general_start, "validation": FRESH, "epochs": 2, "precision": "float32"}
+    kept = cosd_hf.train(make_posts(40, seed=8), **options)
+    assert len(passes) == (40 if kept.device.type == "cpu" else 0)
+    monkeypatch.setattr(frozen, "_MOST_BYTES", 0)
+    again = cosd_hf.train(make_posts(40, seed=8), **options)
+    torch.testing.assert_close(kept.state_dict(), again.state_dict(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["adapt", "distill"])
+def test_no_learning_rate_means_the_usual_one(cosd_folder, encoder, kind):
+    def run(**options):
+        if kind == "adapt":
+            return cosd_hf.adapt(make_posts(), FRESH, target="zoos", encoder=encoder, method="so", **options)
+        return cosd_hf.distill(cosd_folder, make_posts(), encoder=encoder, epochs=1, **options)
+
+    model = run(learning_rate=None, batch_size=None)
+    assert model.summary.settings["learning_rate"] > 0
+    assert_same_weights(model, run())
+
+
+def test_validation_rows_that_are_training_rows_are_left_out(encoder):
+    posts = make_posts()
+    copies = [{**row, "text": f"RT @who: {row['text'].upper()}!"} for row in posts[:25]]
+    model = cosd_hf.train(posts, validation=copies + FRESH[:30], encoder=encoder, epochs=1)
+    assert model.summary.scored_on == "30 validation rows"
+    with pytest.raises(StanceError, match="Every validation row is also a training row"):
+        cosd_hf.train(posts, validation=copies, encoder=encoder)
 
 
 @pytest.mark.parametrize("command", ["train", "adapt"])
 def test_model_in_place_of_encoder_gets_a_hint(cosd, capfd, command):
     with pytest.raises(SystemExit):
         cosd(command, "--model", "bert")
-    assert "use --encoder" in capfd.readouterr().err
+    assert "use --from or --encoder" in capfd.readouterr().err
 
 
-def test_each_recipe_has_its_own_encoder_unless_one_is_named():
-    assert "large" in recipes.CoSDArguments(recipe="accurate").encoder_name
-    assert len({recipes.CoSDArguments(recipe=name).encoder_name for name in recipes.ENCODERS}) == 3
-    assert recipes.CoSDArguments(recipe="accurate", encoder="mine").encoder_name == "mine"
+def test_a_start_goes_with_neither_an_encoder_nor_a_recipe_that_has_one():
+    for options in ({"encoder": "bert"}, {"recipe": "paper"}):
+        with pytest.raises(StanceError, match="--from"):
+            cosd_hf.train(FRESH, start="fast", **options)
 
 
 def test_a_seed_repeats_and_another_differs(encoder):
     first, again, other = (cosd_hf.train(make_posts(), encoder=encoder, epochs=1, seed=seed) for seed in (1, 1, 2))
     assert_same_weights(first, again)
-    assert not torch.equal(first.label_nodes.weight, other.label_nodes.weight)
+    assert not torch.equal(*(each.scorers["semantic"].classifier.weight for each in (first, other)))
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])
@@ -132,8 +148,8 @@ def test_awkward_data_trains_and_predicts(tmp_path, encoder, posts, recipe):
 def test_thousands_of_targets_with_a_few_rows_each(encoder):
     posts = [{**row, "target": f"topic {i // 2}"} for i, row in enumerate(make_posts(4000))]
     model = cosd_hf.train(posts, encoder=encoder, epochs=3, batch_size=64, learning_rate=3e-3)
-    assert len(model.config.targets) > 1900
-    assert not model.config.topic_targets
+    assert len(model.summary.label_counts) > 1900
+    assert list(model.scorers) == ["semantic"]
     assert cosd_hf.evaluate(FRESH, model=model)["micro_f_avg"] > 0.8
 
 
@@ -142,19 +158,11 @@ def test_a_model_of_one_target_needs_none_named(encoder):
     assert pipeline("stance-detection", model=model)("love")["target"] == "zoos"
 
 
-def test_the_paper_recipe_moves_every_part(encoder, monkeypatch):
-    seen, fit = {}, trainer.Trainer.fit
-
-    def watch(self, objective):
-        before = {name: each.clone() for name, each in objective.named_parameters()}
-        fit(self, objective)
-        seen.update({name: not torch.equal(each, before[name]) for name, each in objective.named_parameters()})
-
-    monkeypatch.setattr(trainer.Trainer, "fit", watch)
-    model = cosd_hf.train(make_posts(), encoder=encoder, recipe="paper", epochs=1)
-    assert [name for name, moved in seen.items() if not moved and "pooler" not in name] == []
-    assert "text_nodes" in seen
-    assert model.score_weights.tolist() == [[1, 0, 0], [1, 1, 0]]
+@pytest.mark.parametrize("recipe", recipes.RECIPES)
+def test_every_recipe_learns(nli_encoder, recipe):
+    options = {"epochs": 25, "learning_rate": 3e-3} if recipe == "paper" else FAST
+    model = cosd_hf.train(make_posts(240), encoder=nli_encoder, recipe=recipe, **options)
+    assert cosd_hf.evaluate(FRESH, model=model)["accuracy"] > 0.8  # A third by chance.
 
 
 def test_the_best_epoch_is_kept():
@@ -223,7 +231,7 @@ def test_rows_marked_test_change_nothing(encoder):
     ],
 )
 def test_mistakes_are_named_before_any_model_is_loaded(cosd, tmp_path, monkeypatch, content, message):
-    monkeypatch.setattr(recipes, "load_encoder", lambda *_: pytest.fail("an encoder was loaded"))
+    monkeypatch.setattr(start.Start, "load", lambda *_: pytest.fail("an encoder was loaded"))
     (tmp_path / "in.csv").write_text(content)
     assert message in cosd("train", tmp_path / "in.csv", "--output", tmp_path / "m", fails=True)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]

@@ -17,12 +17,16 @@ import sys
 import cosd_hf
 from cosd_hf.cli.main import main
 from transformers import AutoModel, pipeline
-folder, token, scratch = sys.argv[1:]
+folder, token, earlier = sys.argv[1:]
 model = AutoModel.from_pretrained(folder)
 assert main(["push", folder, "org/refused", "--token", "wrong"]) == 1
-assert main(["push", folder, "org/command", "--token", token, "--private"]) == 0
+assert main(["push", folder, "org/command", "--token", token]) == 0
+assert main(["push", earlier, "org/model", "--token", token, "--public"]) == 0
+assert main(["push", folder, "org/model", "--token", token, "--private"]) == 1
 model.push_to_hub("org/model", token=token, tags=["extra"])
-pipeline("stance-detection", model=folder).push_to_hub("org/pipe", token=token, revision="second")
+model.push_to_hub("org/shards", token=token)
+model.push_to_hub("org/shards", token=token, max_shard_size="20KB")
+pipeline("stance-detection", model=folder).push_to_hub("org/pipe", token=token, revision="second", private=False)
 model.save_pretrained(folder, push_to_hub=True, repo_id="org/saved", token=token)
 """
 LOAD = """
@@ -30,7 +34,7 @@ import json, sys, torch
 remote, token, scratch, posts = sys.argv[1] == "remote", sys.argv[2], sys.argv[3], json.loads(sys.argv[4])
 sys.modules["gensim"] = None
 if remote:
-    sys.modules.update(cosd_hf=None, datasets=None, evaluate=None, onnxruntime=None, chardet=None)
+    sys.modules.update(dict.fromkeys("cosd_hf datasets evaluate peft onnxruntime chardet".split()))
 else:
     import cosd_hf
 from transformers import AutoModel, AutoModelForSequenceClassification, pipeline
@@ -50,6 +54,7 @@ print(json.dumps({
     "pipeline": detect("org/model"),
     "branch": detect("org/pipe", revision="second"),
     "private": detect("org/command", token=token),
+    "shards": detect("org/shards", token=token),
     "saved again": detect(scratch),
     "half": detect("org/model", dtype=torch.float16),
     "auto": run(AutoModel),
@@ -59,11 +64,11 @@ print(json.dumps({
 
 
 @pytest.fixture(scope="module")
-def hub(folder, tmp_path_factory):
+def hub(folder, cosd_folder, dan_folder, tmp_path_factory):
     hub, home = StandInHub(), tmp_path_factory.mktemp("pusher")
     copy = shutil.copytree(folder, home / "model")
     (copy / "my_posts.csv").write_text("private")
-    python("-c", PUSH, copy, TOKEN, home, env=hub.environment(home))
+    python("-c", PUSH, copy, TOKEN, cosd_folder if folder == dan_folder else dan_folder, env=hub.environment(home))
     yield hub
     hub.shutdown()
 
@@ -73,12 +78,14 @@ def test_every_way_uploads_the_whole_model_and_nothing_else(hub, folder):
         "org/command": True,
         "org/model": False,
         "org/pipe": False,
-        "org/saved": False,
+        "org/saved": True,
+        "org/shards": True,
     }
     assert hub.repos["org/pipe"]["branches"]["main"] == {}
-    for name, repo in hub.repos.items():
-        files = repo["branches"]["second" if name == "org/pipe" else "main"]
-        assert set(files) == {path.name for path in folder.iterdir()}
+    assert "model.safetensors" not in hub.repos["org/shards"]["branches"]["main"]
+    for name in hub.repos.keys() - {"org/shards"}:  # "org/model" held the other kind of model before.
+        files = hub.repos[name]["branches"]["second" if name == "org/pipe" else "main"]
+        assert set(files) == {path.name for path in folder.iterdir()} - {"cosd_files.json"}
         assert files["model.safetensors"] == (folder / "model.safetensors").read_bytes()
         assert f'model="{name}"' in files["README.md"].decode()
         assert not any(str(folder.parents[1]).encode() in content for content in files.values())

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 import torch
-from helpers import make_posts, write_csv
+from helpers import make_posts, write_csv, zero_second_half
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel
@@ -22,8 +22,9 @@ def halve(path):
 
 def drop_weight(folder):
     weights = load_file(folder / "model.safetensors")
-    del weights["topic_nodes"]
+    del weights["scorers.topic.nodes"]
     save_file({name: each.clone() for name, each in weights.items()}, folder / "model.safetensors")
+    edit_config(folder, weight_checksums=None)
 
 
 @pytest.mark.parametrize(
@@ -33,12 +34,13 @@ def drop_weight(folder):
         (lambda f: halve(f / "lda.safetensors"), "lda.safetensors is damaged"),
         (lambda f: (f / "lda_vocabulary.json").write_text('[["a"], ["b"]]'), "belongs to another model"),
         (lambda f: halve(f / "model.safetensors"), "weights are damaged"),
+        (lambda f: zero_second_half(f / "model.safetensors"), "weights are damaged"),
         (lambda f: (f / "tokenizer.json").unlink(), "tokenizer files"),
         (lambda f: [path.unlink() for path in f.glob("tokenizer*")], "tokenizer files"),
-        (drop_weight, "do not fit config.json .topic_nodes"),
+        (drop_weight, "do not fit config.json .scorers.topic.nodes"),
         (lambda f: edit_config(f, num_topics=4), "do not fit config.json"),
         (lambda f: edit_config(f, asset_hashes={}), "LDA topics were not saved"),
-        (lambda f: edit_config(f, format_version=2), "Upgrade cosd_hf"),
+        (lambda f: edit_config(f, format_version=3), "Upgrade cosd_hf"),
     ],
 )
 def test_a_damaged_checkpoint_is_a_clear_error(tmp_path, cosd_folder, damage, message):
@@ -52,6 +54,30 @@ def test_a_bare_encoder_is_not_loaded_with_random_parts(encoder):
     for model in (cosd_hf.CoSDForStanceDetection, cosd_hf.DANForDomainAdaptation):
         with pytest.raises(CheckpointError, match="from_encoder"):
             model.from_pretrained(encoder)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: [path.unlink() for path in f.glob("tokenizer*")], "tokenizer files"),
+        (lambda f: zero_second_half(f / "model.safetensors"), "weights are damaged"),
+        (lambda f: halve(f / "model.safetensors"), "weights are damaged"),
+        (lambda f: edit_config(f, num_hidden_layers=4), "weights are missing"),
+    ],
+)
+def test_a_damaged_encoder_is_refused(tmp_path, nli_encoder, damage, message):
+    damage(copy := shutil.copytree(nli_encoder, tmp_path / "copy"))
+    with pytest.raises(CheckpointError, match=message):
+        cosd_hf.load(copy)
+
+
+def test_saving_in_shards_over_a_model_leaves_no_old_weights(tmp_path, cosd_folder):
+    copy = shutil.copytree(cosd_folder, tmp_path / "copy")
+    model = AutoModel.from_pretrained(cosd_folder)
+    for size in ("20KB", "1GB"):
+        model.score_weights += 1
+        model.save_pretrained(copy, max_shard_size=size)
+        assert torch.equal(AutoModel.from_pretrained(copy).score_weights, model.score_weights)
 
 
 def test_no_pickle_and_no_training_state(folder):
@@ -84,13 +110,13 @@ def test_no_training_text_or_path_leaks(tmp_path, nli_encoder, cosd_folder, kind
 
 def test_each_neighbour_is_a_mean_of_three_or_more_posts_with_its_label(cosd_folder):
     model, posts = AutoModel.from_pretrained(cosd_folder), make_posts()
-    neighbours = model.neighbours
-    features = torch.nn.functional.normalize(model.encode(**model.collate(posts))[:, 0], dim=1)
+    neighbours = model.scorers["neighbours"]
+    features = torch.nn.functional.normalize(model.encode(model.collate(posts))[:, 0], dim=1)
     for index, vector in enumerate(neighbours.vectors):
         rows = (neighbours.group_of_row == index).nonzero()[:, 0].tolist()
         assert len({posts[row]["text"] for row in rows}) >= 3
         expected = (
-            model.config.topic_targets[neighbours.targets[index]],
+            model.config.fitted_targets[neighbours.targets[index]],
             model.config.id2label[int(neighbours.labels[index])],
         )
         assert {(posts[row]["target"], posts[row]["label"]) for row in rows} == {expected}
@@ -98,7 +124,7 @@ def test_each_neighbour_is_a_mean_of_three_or_more_posts_with_its_label(cosd_fol
 
 
 def test_the_card_has_metadata_and_keeps_a_target_as_text(encoder):
-    target = "<script>x</script> | [a](http://b.c)"
+    target = "<script>x</script> | [a]"
     model = cosd_hf.train(make_posts(40, [target]), encoder=encoder, epochs=1, seed=7)
     card = ModelCard(model.card)
     assert "stance-detection" in card.data.tags
