@@ -3,7 +3,6 @@
 Every row refits the topics, the graph and the weights. Test scores are reported; they choose nothing.
 """
 
-from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -19,11 +18,13 @@ from cosd_hf import CoSDForStanceDetection
 from cosd_hf.data.columns import ReadOptions
 from cosd_hf.loading import load_trained
 from cosd_hf.metrics.baselines import rows_by_target, score_labels
+from cosd_hf.models.scorers import Encoded
+from cosd_hf.models.targets import stored_name
 from cosd_hf.reports.plots import COLOURS
 from cosd_hf.training.arguments import RunArguments
-from cosd_hf.training.coded import CodedData, labels_of, prepare
 from cosd_hf.training.cosd.hybrid import fit_parts, train_graph
 from cosd_hf.training.cosd.lda import fit_topics
+from cosd_hf.training.data import TrainingData, labels_of, prepare
 from cosd_hf.training.trainer import Trainer
 
 CORPORA = {"SemEval": ("cosd-semeval", "task-a"), "UKP, 1,500 rows": ("ukp-teacher", "ukp-test")}
@@ -44,7 +45,7 @@ ROWS: dict[str, dict[str, Any]] = {
 class Bench:
     def __init__(self, runs: Runs, name: str, test: str) -> None:
         self.trained, self.trainer = load_trained(runs.model(name)), Trainer(RunArguments(), progress=False)
-        data = CodedData.read(corpora.as_rows(runs.training_rows(name)), None, ReadOptions(), seed=0)
+        data = TrainingData.read(corpora.as_rows(runs.training_rows(name)), None, ReadOptions(), seed=0)
         self.rows = {"training": data.training, "validation": data.validation, "test": runs.test_rows(test)}
         self.features = {
             side: torch.from_numpy(corpora.kept(runs.folder / "features" / f"{name} {side}.npy", self._encode, side))
@@ -54,36 +55,31 @@ class Bench:
 
     def _encode(self, side: str) -> np.ndarray:
         model = self.trained.to(self.trainer.device)
-        return self.trainer.map_rows(prepare(model, self.rows[side]), model.encode, side, exact=False).cpu().numpy()
+        return self.trainer.encode(model, prepare(model, self.rows[side]), side, exact=False).features.cpu().numpy()
 
     def _topics(self, count: int) -> Any:
-        return fit_topics(self.rows["training"], count, seed=0)
+        return fit_topics(self.rows["training"], 3, count, seed=0)
 
     def _raw_scores(self, topics: int, hops: int) -> dict[str, torch.Tensor]:
-        config, fitted, device = deepcopy(self.trained.config), self.topics(topics), self.trainer.device
-        config.update({"num_topics": topics, "num_hops": hops, "topic_targets": fitted.targets, "num_groups": 0})
-        encoder = self.trained.encoder
-        encoder.classifier = self.trained.nli_head  # A new model takes the head out again.
+        fitted, device = self.topics(topics), self.trainer.device
         torch.manual_seed(0)
-        model = CoSDForStanceDetection(config, encoder).to(device).eval()
-        model.tokenizer, model.topics, model.label_nodes = (
-            self.trained.tokenizer,
-            fitted.topics,
-            self.trained.label_nodes,
-        )
+        settings = {"num_topics": topics, "num_hops": hops, "fitted_targets": list(map(stored_name, fitted.targets))}
+        model = CoSDForStanceDetection.on_encoder_of(self.trained, **settings).to(device)
+        model.scorers["semantic"] = self.trained.scorers["semantic"].to(device)
+        model.add_scorer("topic").topics = fitted.topics
         features = {side: each.to(device) for side, each in self.features.items()}
         train_graph(model, self.rows["training"], features["training"], fitted.held_out_shares, self.trainer)
         scores = {}
         for side in ("validation", "test"):
             extras = {name: each.to(device) for name, each in prepare(model, self.rows[side]).extras.items()}
             with torch.no_grad():
-                scores[side] = model.raw_scores(features[side], **extras)[0].cpu()
+                scores[side] = model.raw_scores(Encoded(features[side], **extras))[0].cpu()
         return scores
 
     def score(self, parts: Any = (SEMANTIC, TOPIC, NEIGHBOURS), topics: int = 5, hops: int = 3) -> dict[str, Any]:
         held, test = (each[:, list(parts)] for each in self.raw_scores(topics, hops).values())
-        labels, stances = labels_of(self.rows["validation"], held.device), self.trained.config.stances
-        _, weights = fit_parts(held, labels, torch.ones_like(labels, dtype=torch.bool), stances)
+        labels, trained = labels_of(self.rows["validation"], held.device), self.trained.config.trained_ids
+        _, weights = fit_parts(held, labels, torch.ones_like(labels, dtype=torch.bool), trained)
         return score_labels((test * weights[:, None]).sum(1).argmax(1).tolist(), self.rows["test"])
 
     def shares(self, side: str) -> np.ndarray:
@@ -91,7 +87,7 @@ class Bench:
             return self.topics(5).held_out_shares.numpy()
         rows, fitted = self.rows[side], self.topics(5)
         ids = [fitted.targets.index(each.target) for each in rows]
-        return fitted.topics.shares([each.text for each in rows], ids, jointly=True).numpy()
+        return fitted.topics.shares([each.text for each in rows], ids, 3, jointly=True).numpy()
 
     def lda_svm(self) -> dict[str, Any]:
         training, test, test_shares = self.rows["training"], self.rows["test"], self.shares("test")

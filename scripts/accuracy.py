@@ -1,4 +1,4 @@
-"""The test tables: SemEval and UKP by target, the learning curve and unseen targets. Run it again to resume.
+"""The test tables: the general models, and training on all rows, on few, and on other classes. Run it again to resume.
 
 The row for plain fine-tuning appears once benchmark_training.py has run.
 """
@@ -8,7 +8,7 @@ from typing import Any
 
 import corpora
 import numpy as np
-from systems import CURVE, DRAWS, Runs
+from systems import CURVE, DRAWS, UNTRAINED, Runs
 
 from cosd_hf.metrics.baselines import majority_labels, ngram_labels, score_labels
 
@@ -48,34 +48,71 @@ def by_target(runs: Runs, test: str, trained_like: str, systems: dict[str, list[
 
 
 def semeval(runs: Runs) -> None:
-    systems = {"Zero-shot": ["zero-shot"], "Plain fine-tuning": [PLAIN], "`paper`": ["semeval-paper"]}
-    by_target(runs, "task-a", "cosd-semeval", {**systems, "`default`": SEEDS, "`accurate`": ["semeval-accurate"]})
+    systems = {"Default, untrained": ["default"], "Plain fine-tuning": [PLAIN], "`paper`": ["semeval-paper"]}
+    by_target(
+        runs,
+        "task-a",
+        "cosd-semeval",
+        {**systems, "`default`": SEEDS, "`--from fast`": ["semeval-fast"], "`accurate`": ["semeval-accurate"]},
+    )
 
 
 def ukp(runs: Runs) -> None:
     sampled = {"`paper`, 1,500 rows": ["ukp-paper"], "`default`, 1,500 rows": ["ukp-teacher"]}
-    by_target(runs, "ukp-test", "cosd-ukp", {"Zero-shot": ["zero-shot"], **sampled, "`default`": ["cosd-ukp"]})
+    by_target(runs, "ukp-test", "cosd-ukp", {"Default, untrained": ["default"], **sampled, "`default`": ["cosd-ukp"]})
 
 
 def curve(runs: Runs) -> None:
     drawn = {str(rows): [f"semeval-{rows}-draw-{draw}" for draw in DRAWS] for rows in CURVE}
-    scores = scores_of(runs, {"0": ["zero-shot"], **drawn, "all": SEEDS}, "task-a")
+    scores = scores_of(runs, {"0": ["default"], **drawn, "all": SEEDS}, "task-a")
     corpora.print_table(["Rows a target", "Micro", "Macro"], [[n, *micro_and_macro(s)] for n, s in scores.items()])
 
 
 def unseen(runs: Runs) -> None:
-    systems = {"Zero-shot": ["zero-shot"], "Plain fine-tuning": [PLAIN], "`default`": SEEDS}
-    trump = scores_of(runs, {**systems, "`accurate`": ["semeval-accurate"]}, "task-b")
-    vast = scores_of(runs, {"Zero-shot": ["zero-shot"], "`default`": SEEDS[:1]}, "vast")
     table = [
-        [label, micro_and_macro(own)[0], *(100 * vast[label][0][k] if label in vast else "" for k in VAST_SCORES)]
-        for label, own in trump.items()
+        [label, *(micro_and_macro([runs.scores(name, test) for name in names])[0] for test in ("task-b", "vast"))]
+        for label, names in {"Default, untrained": ["default"], "Trained on SemEval": SEEDS}.items()
     ]
-    corpora.print_table(["System", "Task B, F_avg", "VAST, F_avg", "VAST, macro F1"], table)
+    corpora.print_table(["System", "Task B", "VAST"], table)
 
 
-VAST_SCORES = ("micro_f_avg", "macro_f1")
-TABLES: dict[str, Callable[[Runs], None]] = {table.__name__: table for table in (semeval, ukp, curve, unseen)}
+def general(runs: Runs) -> None:
+    english, others = ("task-a", "task-b", "ukp-test", "vast"), ("wahlomat", "cstance", "mawqif")
+    for tests in (english, others):
+        table = []
+        for name in UNTRAINED:
+            scores = [runs.scores(name, test) for test in tests]
+            mean = 100 * np.mean([each["micro_f_avg"] for each in scores])
+            errors = " ".join(f"{each['calibration_error']:.3f}" for each in scores)
+            table.append([name, *map(corpora.micro_macro, scores), mean, errors])
+        corpora.print_table(["Model", *tests, "Mean of micro", "ECE"], table)
+
+
+def subjects(runs: Runs) -> None:
+    groups = {
+        "SemEval A, seen": (["task-a"], lambda row: row.target not in LEFT_OUT),
+        "Clinton and Trump": (["task-a", "task-b"], lambda row: row.target in LEFT_OUT),
+        "UKP, seen": (["ukp-test"], lambda row: row.target not in LEFT_OUT),
+        "Cloning and uniforms": (["ukp-test"], lambda row: row.target in LEFT_OUT),
+        "Bitcoin and SpaceX": (["mtcsd"], lambda row: True),
+    }
+    table = [
+        [name, *(100 * runs.scores(name, *tests, keep=keep)["micro_f_avg"] for tests, keep in groups.values())]
+        for name in UNTRAINED
+    ]
+    corpora.print_table(["Model", *groups], table)
+
+
+def classes(runs: Runs) -> None:
+    scores = runs.scores("fnc1", "fnc1")
+    each_class = {name: 100 * own["f1"] for name, own in scores["per_class"].items()}
+    corpora.print_table(["Macro F1", *each_class], [[100 * scores["macro_f1"], *each_class.values()]])
+
+
+LEFT_OUT = ("Hillary Clinton", "Donald Trump", "cloning", "school uniforms")  # Of the general models' posts.
+TABLES: dict[str, Callable[[Runs], None]] = {
+    table.__name__: table for table in (general, subjects, semeval, ukp, curve, unseen, classes)
+}
 
 
 def main() -> None:

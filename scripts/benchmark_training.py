@@ -7,6 +7,7 @@ from typing import Any
 
 import corpora
 import torch
+from cosd_hf.training.coded import CodedData
 from measure import in_fresh_process
 from systems import Runs
 
@@ -14,7 +15,6 @@ from cosd_hf.data.columns import ReadOptions
 from cosd_hf.data.examples import Example
 from cosd_hf.metrics.baselines import score_labels
 from cosd_hf.models.configuration_stance import DEFAULT_ENCODER
-from cosd_hf.training.coded import CodedData
 
 
 def ours(files: list[Path], output: Path) -> dict[str, Any]:

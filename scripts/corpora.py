@@ -16,6 +16,7 @@ SEMEVAL_TEST = "semeval2016/testdata-taskA-all-annotations.txt"
 SEMEVAL_TASK_B = "semeval2016/testdata-taskB-all-annotations.txt"
 UKP = {split: f"ukp/raw_{split}_all_onecol.csv" for split in ("train", "val", "test")}
 VAST_TEST = "vast/raw_test_all_onecol.csv"
+FNC_CLASSES = "agree,disagree,discuss,unrelated"
 SUBJECTIVITY = ["subjectivity/quote.tok.gt9.5000", "subjectivity/plot.tok.gt9.5000"]
 
 
@@ -27,7 +28,8 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def read(data: Path, *names: str) -> list[Example]:
-    return read_coded([data / name for name in names], ReadOptions())[0]
+    classes = FNC_CLASSES if names[0].startswith("fnc1") else None
+    return read_coded([data / name for name in names], ReadOptions(classes=classes))[0]
 
 
 def shuffled(examples: list[Example], seed: int = 0) -> list[Example]:

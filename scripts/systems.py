@@ -1,8 +1,9 @@
 """The reference models and their test predictions. Each is made once and kept in --runs."""
 
 import csv
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ import corpora
 import numpy as np
 
 import cosd_hf
+from cosd_hf import LabelSet
 from cosd_hf.data.examples import Example
-from cosd_hf.loading import load_pipeline
+from cosd_hf.loading import load_predictor
 from cosd_hf.metrics.baselines import rows_by_target, score_labels
 from cosd_hf.metrics.uncertainty import calibration
 from cosd_hf.reports.predictions import probabilities_from
@@ -22,12 +24,18 @@ CURVE, DRAWS = (8, 32, 128), range(3)
 
 @dataclass
 class System:
-    """`rows` is "semeval", "ukp", "ukp sample", or a number of SemEval rows a target."""
+    """`rows` is "semeval", "ukp", "ukp sample", "fnc1", or a number of SemEval rows a target."""
 
     rows: str | int
     settings: dict[str, Any] = field(default_factory=dict)
 
 
+UNTRAINED = {
+    "default": "default",
+    "fast": "fast",
+    "large-nli": "MoritzLaurer/deberta-v3-large-zeroshot-v2.0",
+    "base-nli": "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
+}
 SYSTEMS = {
     "cosd-semeval": System("semeval"),
     **{f"semeval-seed-{seed}": System("semeval", {"seed": seed}) for seed in (1, 2)},
@@ -36,6 +44,8 @@ SYSTEMS = {
     **{f"semeval-{rows}-draw-{draw}": System(rows, {"seed": draw}) for rows in CURVE for draw in DRAWS},
     "cosd-ukp": System("ukp"),
     "ukp-teacher": System("ukp sample"),
+    "fnc1": System("fnc1", {"classes": corpora.FNC_CLASSES}),
+    "semeval-fast": System("semeval", {"start": "fast"}),
     "ukp-paper": System("ukp sample", {"recipe": "paper", "num_hops": 2}),
 }
 TESTS = {
@@ -44,6 +54,7 @@ TESTS = {
     "ukp-val": corpora.UKP["val"],
     "ukp-test": corpora.UKP["test"],
     "vast": corpora.VAST_TEST,
+    **{name: f"{name}/test.csv" for name in ("wahlomat", "cstance", "mawqif", "mtcsd", "fnc1")},
 }
 
 
@@ -66,8 +77,10 @@ class Runs:
     def model(self, name: str) -> Path:
         folder = self.folder / name
         if not folder.exists():
-            system, files = SYSTEMS[name], [self.data / each for each in corpora.SEMEVAL_TRAIN]
-            rows = files if system.rows == "semeval" else corpora.as_rows(self.training_rows(name))
+            system, files = SYSTEMS[name], {"semeval": corpora.SEMEVAL_TRAIN, "fnc1": ["fnc1/train.csv"]}
+            rows = [self.data / each for each in files.get(system.rows, [])] or corpora.as_rows(
+                self.training_rows(name)
+            )
             print(name, cosd_hf.train(rows, folder, **system.settings).summary, flush=True)
         return folder
 
@@ -79,17 +92,21 @@ class Runs:
 
     def probabilities(self, name: str, test: str) -> np.ndarray:
         def predict() -> np.ndarray:
-            detect = load_pipeline(None if name == "zero-shot" else self.model(name))
-            return probabilities_from(detect, self.test_rows(test))
+            return probabilities_from(_predictor(UNTRAINED.get(name) or self.model(name)), self.test_rows(test))
 
         return corpora.kept(self.path(name, test), predict)
 
-    def scores(self, name: str, test: str) -> dict[str, Any]:
-        """The metric's dict, with the expected calibration error added."""
-        probabilities, rows = self.probabilities(name, test), self.test_rows(test)
+    def scores(self, name: str, *tests: str, keep: Callable[[Example], bool] = lambda row: True) -> dict[str, Any]:
+        """The metric's dict for these test sets together, with the expected calibration error added."""
+        rows = [row for test in tests for row in self.test_rows(test)]
+        probabilities = np.concatenate([self.probabilities(name, test) for test in tests])[[*map(keep, rows)]]
+        rows, classes = list(filter(keep, rows)), LabelSet.of(corpora.FNC_CLASSES if "fnc1" in tests else None)
         labels = probabilities.argmax(1)
         error = calibration(probabilities.max(1), labels == [each.label for each in rows])["error"]
-        return {**score_labels(labels.tolist(), rows), "calibration_error": error}
+        return {**score_labels(labels.tolist(), rows, classes), "calibration_error": error}
+
+
+_predictor = lru_cache(1)(load_predictor)
 
 
 @cache

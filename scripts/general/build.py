@@ -1,6 +1,6 @@
 """Rebuild a general model's adapter from the posts in written/. Run it again to resume.
 
-`default` must be built first: `fast` also learns from the probabilities that it gave while it trained.
+`default` teaches `fast`, so build it first. A GPU takes minutes; two CPU cores take hours.
 """
 
 import argparse
@@ -9,17 +9,16 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from cosd_hf import CoSDForStanceDetection
+from cosd_hf import CoSDForStanceDetection, LabelSet
 from cosd_hf.export.workspace import Workspace
 from cosd_hf.general import ADAPTER_FILE, FOLDERS, cut_encoder
+from cosd_hf.loading import load_predictor
 from cosd_hf.models.configuration_stance import FORMAT_VERSION
 from cosd_hf.models.inputs import Query
-from cosd_hf.models.labels import LabelSet
 from cosd_hf.training.arguments import RunArguments, Settings
 from cosd_hf.training.fine_tuning import FineTuning, unfrozen
 from cosd_hf.training.frozen import RowEncoder
@@ -29,77 +28,95 @@ from cosd_hf.training.trainer import Trainer
 WRITTEN = Path(__file__).parent / "written"
 REPLY = '{text} (in reply to: "{parent}")'
 SMOOTHING = 0.05
-STRANGERS = 0.04  # The share of posts that are also paired with a target from another file, as `none`.
+STRANGERS = 0.03  # The share of pairs whose text also gets a target from another file, as `none`.
+HEAD = "scorers.semantic.classifier"
 
 
 @dataclass(frozen=True)
 class Plan:
+    """
+    Attributes:
+        layers: Those of the encoder that stay.
+        frozen: How many of them, from the bottom, get no adapter.
+        temperature, offsets: They temper and shift the logits, since real posts are harder than written ones. Both
+            were chosen on the validation rows of public corpora.
+    """
+
     encoder: str
     revision: str
     layers: list[int]
     frozen: int
-    learning_rate: float
+    settings: Settings
+    teacher: str | None = None
     temperature: float = 1.0
     offsets: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
 
 PLANS = {
-    # The last layer stays, since the NLI head reads it and it runs on one token only.
     "default": Plan(
-        "MoritzLaurer/deberta-v3-large-zeroshot-v2.0", "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2", [*range(20), 23], 9, 7e-4
+        "MoritzLaurer/deberta-v3-large-zeroshot-v2.0",
+        "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2",
+        layers=[*range(20), 23],  # The NLI head reads the last one, and it runs on one token only.
+        frozen=9,
+        settings=Settings(epochs=1, batch_size=32, learning_rate=7e-4),
     ),
     "fast": Plan(
-        "MoritzLaurer/deberta-v3-base-zeroshot-v2.0", "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8", [*range(12)], 4, 1e-3
+        "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
+        "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
+        layers=[*range(12)],
+        frozen=2,
+        settings=Settings(epochs=2, batch_size=64, learning_rate=1e-3),
+        teacher="default",
     ),
 }
 
 
-def read_pairs(files: list[Path]) -> list[tuple[Query, int]]:
-    by_file: dict[Path, list[tuple[Query, int]]] = {}
-    for path in files:
-        for line in path.read_text("utf-8").splitlines():
-            text, *fields = line.split("\t")
-            for parent in (field[2:] for field in fields if field.startswith("p:")):
-                text = REPLY.format(text=text, parent=parent)
-            labelled = [field for field in fields if field[:2] in ("f:", "a:", "n:")]
-            by_file.setdefault(path, []).extend((Query(text, each[2:]), "fan".index(each[0])) for each in labelled)
-    chooser, pairs = random.Random(0), [pair for own in by_file.values() for pair in own]
-    for path, own in by_file.items():
-        others = [pair for other, theirs in by_file.items() if other != path for pair in theirs]
-        strangers = zip(chooser.sample(own, int(STRANGERS * len(own))), chooser.choices(others, k=len(own)), strict=False)
-        pairs += [(Query(one.text, other.target), 2) for (one, _), (other, _) in strangers]
+def read_pairs(path: Path) -> list[tuple[Query, int]]:
+    pairs = []
+    for line in path.read_text("utf-8").removesuffix("\n").split("\n"):
+        text, *fields = line.split("\t")
+        for parent in (field[2:] for field in fields if field.startswith("p:")):
+            text = REPLY.format(text=text, parent=parent)
+        pairs += [(Query(text, field[2:]), "fan".index(field[0])) for field in fields if not field.startswith("p:")]
     return pairs
 
 
-class Lessons(FineTuning):
-    """Notes what the model says of each pair just before it learns from it, which costs no further pass."""
+def lessons(teacher: str | None) -> tuple[list[Query], Tensor]:
+    """Pairs of text and target, and the probabilities to learn for each."""
+    files, chooser = [read_pairs(path) for path in sorted(WRITTEN.glob("*.tsv"))], random.Random(0)
+    pairs = [pair for own in files for pair in own]
+    for own in files:
+        others = [query.target for theirs in files if theirs is not own for query, _ in theirs]
+        for query, _ in chooser.sample(own, int(STRANGERS * len(own))):
+            pairs.append((query._replace(target=chooser.choice(others)), 2))
+    queries = [query for query, _ in pairs]
+    written = torch.eye(3)[[label for _, label in pairs]] * (1 - SMOOTHING) + SMOOTHING / 3
+    if teacher is None:
+        return queries, written
+    # A teacher can also say what a post makes of the targets of the posts around it.
+    around = [one._replace(target=other.target) for one, other in zip(queries[::2], queries[5::2], strict=False)]
+    queries += around
+    taught = torch.tensor([each.probabilities for each in load_predictor(teacher).predict(queries)])
+    taught[: len(written)] = 0.7 * taught[: len(written)] + 0.3 * written
+    return queries, taught
 
-    def __init__(self, encode: RowEncoder, labels: Tensor, settings: Settings) -> None:
-        super().__init__(encode, labels, settings, head_factor=1)
-        self.said = torch.full_like(labels, torch.nan)
 
-    def logits(self, rows: np.ndarray) -> Tensor:
-        logits = super().logits(rows)
-        self.said[rows] = logits.detach().softmax(1).to(self.said.device)
-        return logits
-
-
-def learnt(model: CoSDForStanceDetection) -> dict[str, Tensor]:
-    return {name: each.detach().clone() for name, each in model.named_parameters() if each.requires_grad}
-
-
-def new_model(plan: Plan, trainer: Trainer) -> CoSDForStanceDetection:
+def train(plan: Plan, trainer: Trainer) -> dict[str, Tensor]:
+    queries, probabilities = lessons(plan.teacher)
+    torch.manual_seed(0)
     start = Start(CoSDForStanceDetection.zero_shot(cut_encoder(plan.encoder, plan.revision, plan.layers)))
     model = start.model_for(LabelSet(), None, max_text_length=256).to(trainer.device)
-    if trainer.bfloat16:  # Only the adapter is kept, so the encoder can do without float32.
-        model.encoder.bfloat16()
-    return model
+    encode = RowEncoder(model, model.prepare(queries), plan.frozen, trainer)
+    with unfrozen(encode, trainer, adapter=True):
+        trainer.fit(FineTuning(encode, probabilities.to(trainer.device), plan.settings, head_factor=1))
+        return {name: each.detach().cpu() for name, each in model.named_parameters() if each.requires_grad}
 
 
-def write(name: str, plan: Plan, model: CoSDForStanceDetection, adapter: dict[str, Tensor], folder: Path) -> None:
-    head = "scorers.semantic.classifier"
-    adapter[f"{head}.weight"] = adapter[f"{head}.weight"] / plan.temperature
-    adapter[f"{head}.bias"] = (adapter[f"{head}.bias"] + torch.tensor(plan.offsets)) / plan.temperature
+def write(name: str, plan: Plan, adapter: dict[str, Tensor], folder: Path) -> None:
+    head = {
+        f"{HEAD}.weight": adapter[f"{HEAD}.weight"] / plan.temperature,
+        f"{HEAD}.bias": (adapter[f"{HEAD}.bias"] + torch.tensor(plan.offsets)) / plan.temperature,
+    }
     config = {
         "model_type": "cosd",
         "format_version": FORMAT_VERSION,
@@ -107,9 +124,24 @@ def write(name: str, plan: Plan, model: CoSDForStanceDetection, adapter: dict[st
         "base_encoder": plan.encoder,
         "base_revision": plan.revision,
         "base_layers": plan.layers,
-        "hypotheses": model.config.hypotheses,
+        "hypotheses": ["I support {target}."],
     }
     folder.mkdir(parents=True, exist_ok=True)
-    save_file({key: each.half().cpu() for key, each in adapter.items()}, folder / ADAPTER_FILE)
+    save_file({key: each.half() for key, each in (adapter | head).items()}, folder / ADAPTER_FILE)
     (folder / ADAPTER_FILE).chmod(0o644)
     (folder / "config.json").write_text(json.dumps(config) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=PLANS)
+    name = parser.parse_args().name
+    with Workspace(Path("runs") / f"general-{name}") as workspace:
+        workspace.claim(
+            {"plan": PLANS[name], "posts": {path.name: path.stat().st_size for path in WRITTEN.glob("*.tsv")}}
+        )
+        write(name, PLANS[name], train(PLANS[name], Trainer(RunArguments(), workspace)), FOLDERS[name])
+
+
+if __name__ == "__main__":
+    main()

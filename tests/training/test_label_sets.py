@@ -91,7 +91,8 @@ def test_a_start_that_is_kept_answers_in_the_order_asked_for(tmp_path, general_s
     assert model.summary.saved == "the start"
     scores = cosd_hf.evaluate(right[1:], model=tmp_path / "m")
     assert ",".join(scores["per_class"]) == classes
-    assert scores["accuracy"] > 0.85
+    assert scores["per_class"]["against"]["recall"] > 0.85
+    assert scores["per_class"]["favor"]["recall"] > 0.85
 
 
 @pytest.mark.parametrize("classes", ["one", "a,A", "a,,b", "a,unsure", list("abcdefghijk")])

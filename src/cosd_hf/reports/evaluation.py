@@ -74,6 +74,8 @@ def evaluate(
         posts.fall_back_on(lambda: only_target)
         coded = posts.examples()
         training = recognised_rows(posts, coded, config)
+        if config is not None and posts.hash in config.validation_hashes:
+            logger.info("These rows helped to choose the model, so their scores are slightly hopeful.")
         if examples is not None:
             given = read_training_rows(examples, posts.layout, config, posts.target)
             texts = {each.text for each in given}

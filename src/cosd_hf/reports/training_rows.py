@@ -20,6 +20,7 @@ def read_training_rows(
     examples, hashes = read_coded(
         files, replace(layout, shared=True), only_target or (config.only_target if config else None)
     )
+    hashes = [each for each in hashes if config is not None and each not in config.validation_hashes] or hashes
     if config is not None and hashes != list(config.data_hashes)[: len(hashes)]:
         raise StanceError(
             "--examples: these are not the rows that the model was trained on. Give the same files in the same "

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -28,6 +28,7 @@ class TrainingData:
     validation: list[Example]
     labels: LabelSet
     hashes: list[str]
+    validation_hashes: list[str] = field(default_factory=list)
 
     @classmethod
     def read(
@@ -44,13 +45,14 @@ class TrainingData:
             raise StanceError(f"Every training row is {name!r}. Training needs two stances or more.")
         if len(rows_by_target(training)) > MAX_TARGETS:
             raise StanceError(f"There are over {MAX_TARGETS:,} targets. Is --target-column the right column?")
+        held_hashes: list[str] = []
         if validation is not None:
-            given, more_hashes = read_coded(validation, how)
-            held, hashes = [each for each in given if each.split in (None, "validation")], hashes + more_hashes
+            given, held_hashes = read_coded(validation, how)
+            held = [each for each in given if each.split in (None, "validation")]
             if not held:
                 raise StanceError("The split column of the validation data marks no row as validation.")
         if held:
-            return cls(training, _not_among(training, held), how.label_set, hashes)
+            return cls(training, _not_among(training, held), how.label_set, hashes, held_hashes)
         size = max(round(share * len(training)), 1) if share else validation_size(len(training))
         training, held = split_off(training, size, seed)
         if not held:

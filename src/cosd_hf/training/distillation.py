@@ -25,7 +25,7 @@ from ..models.modeling_stance import StanceModel
 from ..models.predictor import Predictor
 from .arguments import RunArguments, Settings
 from .data import prepare
-from .fine_tuning import FineTuning, unfrozen
+from .fine_tuning import ADAPTER_RATE, FineTuning, unfrozen
 from .frozen import RowEncoder
 from .privacy import common_targets, target_settings
 from .runs import among, finish_run, reading, running
@@ -130,7 +130,7 @@ def _learn(
         **target_settings(posts, common_targets(posts)),
     ).to(trainer.device)
     steps = math.ceil(len(posts) / (arguments.batch_size or 32))
-    rate = 4e-4 if start.knows_stance else 1.5e-4
+    rate = ADAPTER_RATE if start.knows_stance else 1.5e-4
     settings = arguments.settings(epochs=min(max(1, round(500 / steps)), 8), batch_size=32, learning_rate=rate)
     depth = 0 if start.is_blank else student.config.encoder_config.num_hidden_layers // 3
     encode = RowEncoder(student, prepare(student, posts), depth, trainer)

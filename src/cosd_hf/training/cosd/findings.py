@@ -15,7 +15,7 @@ def findings_of(summary: Summary, recipe: Recipe) -> Iterator[str]:
     if len(data.validation) < _ROWS_FOR_A_STEADY_SCORE:
         points = margin(recipe.logits[summary.saved].argmax(1).tolist(), data.validation, data.labels)
         yield f"With so few validation rows, these scores may be off by about {points:.0f} points."
-    if set(data.hashes) & set(recipe.start.model.config.data_hashes):
+    if {*data.hashes, *data.validation_hashes} & set(recipe.start.model.config.data_hashes):
         yield "The start was trained on one of these files. If it saw the validation rows, these scores are too high."
     if summary.saved == START:
         yield "Training lost to its start, so the start was saved. More coded rows may help."

@@ -1,15 +1,11 @@
-"""Contrastive graph training: alone on a fine-tuned encoder's features, or with the encoder as in the paper."""
-
-from collections.abc import Callable
+"""Contrastive graph training, and its use on a fine-tuned encoder's features."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...models.inputs import TokenizedRows
 from ...models.modeling_stance import StanceModel
-from ..arguments import Settings
-from ..objective import Objective, Phase, group, set_dropout, shuffled_batches
+from ..objective import Objective, Phase, group
 from .graph import Graph, contrastive_loss, cosine_loss
 
 
@@ -97,47 +93,3 @@ class TopicGraph(GraphObjective):
         blocks = zip(self.shares[rows].split(sizes.tolist()), topic.nodes[targets], strict=True)
         scores = torch.cat([topic.propagation.topic_score(shares, nodes, topic.classes) for shares, nodes in blocks])
         return nn.functional.cross_entropy(self.model.mask_untrained(scores), self.labels[rows])
-
-
-class PaperObjective(GraphObjective):
-    """Eq. 14 as printed, with the paper's settings."""
-
-    name = "paper"
-    _CONTEXT = 4096  # Texts in a step's graph besides the batch; a larger corpus is sampled, so steps stay bounded.
-
-    def __init__(
-        self,
-        model: StanceModel,
-        inputs: TokenizedRows,
-        text_nodes: Tensor,
-        labels: Tensor,
-        settings: Settings,
-        drop: float | None,
-        validate: Callable[[], float],
-    ) -> None:
-        shares = inputs.extras.get("topic_shares", torch.zeros(len(inputs), 0))
-        super().__init__(model, text_nodes, shares, inputs.extras["target_ids"], labels, drop)
-        self.inputs, self.settings, self.epochs, self._validate = inputs, settings, settings.epochs, validate
-        model.scorers["semantic"].classifier.bias.requires_grad_(False)  # Eq. 15 has none.
-        set_dropout(model.encoder, drop)
-
-    def phases(self) -> list[Phase]:
-        graph = [each for name, each in self.named_parameters() if not name.startswith("model.encoder.")]
-        groups = [group(self.model.encoder.parameters(), self.settings.learning_rate), group(graph, 1e-5)]
-        return [Phase("model", groups, decay=False, clip=None)]
-
-    def batches(self, random: np.random.Generator) -> list[np.ndarray]:
-        return shuffled_batches(len(self.labels), self.settings.batch_size, random)
-
-    def tokens(self, rows: np.ndarray) -> int:
-        return len(rows) * int(self.inputs.lengths[rows].max(0).sum())
-
-    def forward(self, rows: np.ndarray, batch: np.ndarray, phase: str) -> Tensor:
-        semantic = self.model.encode(self.inputs.batch(rows, self.model.device)).flatten(1).float()
-        context = np.random.default_rng(batch).choice(len(self.labels), min(len(self.labels), self._CONTEXT), False)
-        with torch.autocast(semantic.device.type, enabled=False):
-            loss = self.graph_loss(rows, np.union1d(batch, context), hidden=batch[:0])
-            return loss + cosine_loss(semantic, self.text_nodes[rows])
-
-    def validate(self) -> float:
-        return self._validate()

@@ -17,14 +17,14 @@ from ...processes import on_main_process
 from ..arguments import RunArguments, Settings
 from ..calibration import fit_scale
 from ..data import TrainingData, labels_of, prepare
-from ..fine_tuning import FineTuning, epochs_for, fit_new_head, unfrozen
+from ..fine_tuning import ADAPTER_RATE, FineTuning, epochs_for, fit_new_head, unfrozen
 from ..frozen import RowEncoder
 from ..privacy import target_settings
 from ..start import Start
 from ..trainer import Trainer
 from .hybrid import train_graph, weigh_scores
 from .lda import FittedTopics, fit_topics
-from .objectives import PaperObjective
+from .paper import PaperObjective, Repairs
 
 START, TRAINED = "the start", "trained"
 
@@ -109,13 +109,16 @@ class PaperRecipe(Recipe):
     encoder = "google-bert/bert-base-uncased"
     pooling = "target_attention"
     validation_share = 1 / 6
+    repairs = Repairs()
 
     def train(self) -> CoSDForStanceDetection:
-        model = self.new_model(joint_topics=False)
+        model = self.new_model(joint_topics=self.repairs.held_out_shares, normalised_hops=self.repairs.normalised_hops)
         model.score_weights[1] = 1  # Eq. 19
         self.settings = self.arguments.settings(epochs=4, batch_size=32, learning_rate=1e-4)
         rows, words = prepare(model, self.data.training), model.prepare([Query(n, n) for n in self.data.labels])
         model.scorers["semantic"].classifier.weight.data.copy_(self._first_tokens(model, words, "labels"))  # Eq. 4
+        if self.repairs.held_out_shares and self.fitted.targets:
+            rows.extras["topic_shares"] = self.fitted.held_out_shares
         text_nodes = self._first_tokens(model, rows, "text nodes")
         self.trainer.fit(
             PaperObjective(
@@ -126,6 +129,7 @@ class PaperRecipe(Recipe):
                 self.settings,
                 self.arguments.dropout,
                 lambda: self.validate(model),
+                self.repairs,
             )
         )
         self.logits[TRAINED] = logits_of(model, self.held_out(model))
@@ -170,7 +174,7 @@ class DefaultRecipe(Recipe):
     def _fine_tune(self, model: CoSDForStanceDetection) -> RowEncoder:
         """A model that knows stance gets a small adapter and keeps its last epoch; any other learns whole."""
         config, adapter = model.config.encoder_config, self.start.knows_stance
-        rate = 4e-4 if adapter else 4e-5 * 768 / max(config.hidden_size, 256)
+        rate = ADAPTER_RATE if adapter else 4e-5 * 768 / max(config.hidden_size, 256)
         epochs = epochs_for(len(self.labels), self.arguments.batch_size or 16)
         self.settings = self.arguments.settings(epochs=epochs, batch_size=16, learning_rate=rate)
         depth = int(config.num_hidden_layers * (0.45 if adapter else 1 / 3))

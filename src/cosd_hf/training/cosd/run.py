@@ -60,7 +60,8 @@ def train(
     arguments, how = among(CoSDArguments, locals()), reading(locals())
     kind = RECIPES[recipe]
     coded = TrainingData.read(data, validation, with_classes_of_start(start, how), seed, kind.validation_share)
-    with running(arguments, output, overwrite, [data, validation], [coded.hashes, coded.labels]) as trainer:
+    rows = [coded.hashes, coded.validation_hashes, coded.labels]
+    with running(arguments, output, overwrite, [data, validation], rows) as trainer:
         trainer.note(f"Training on {len(coded.training):,} rows and validating on {len(coded.validation):,}.")
         run = kind(coded, arguments, trainer)
         model = run.train()
@@ -73,4 +74,5 @@ def train(
             saved=run.saved,
         )
         summary.findings += findings_of(summary, run)
+        model.config.validation_hashes = coded.validation_hashes
         return finish_run(trainer, model, summary, [*coded.hashes, *run.start.model.config.data_hashes])
