@@ -62,6 +62,8 @@ class NewFile:
             return
         if self.path.exists() and not self.path.is_file():
             raise StanceError(f"{path} is a folder or a device. Name a file.")
+        if any(each.is_file() for each in self.path.parents):
+            raise StanceError(f"{path} lies under a file. Name a place in a folder.")
         if self.path.exists():
             if any(self.path.samefile(each) or self.path.is_relative_to(each) for each in paths_among(inputs)):
                 raise StanceError(f"{path} is an input or part of one, so it cannot be the output. Name another file.")

@@ -75,11 +75,50 @@ def labels(source, **options):
         ("id;Well, so, what now?;text\n1;a;Yes\n", T, ["Yes"]),
         ("text\nYes\nLike, comment, share\nNo\n", T, ["Yes", "Like, comment, share", "No"]),
         ("id,text\n1,Yes\n\ufeffid,text\n2,No\n", T, ["Yes", None, "No"]),
+        ("id,text\n1,Yes\nID,Text\n2,Text\n", T, ["Yes", None, "Text"]),
+        ("text\nYes\n\"['a', 'b']\"\n{'a': 1}\nNo\n", T, ["Yes", None, None, "No"]),
+        ("text\nYes\n[ Removed by Reddit ]\n[comment deleted]\n", T, ["Yes", None, None]),
+        ('{"text": "Yes"}\n{"text": [{"type": "bold", "text": "No"}]}\n', T, ["Yes", None]),
         ('{"text": "Yes"}\n{"text": 5}\n{"text": "No"}\n{"text": ["a", "b"]}\n', T, ["Yes", None, "No", None]),
     ],
 )
 def test_the_texts_that_are_read(file, source, options, expected):
     assert texts(file(source), **options) == expected
+
+
+@pytest.mark.parametrize(
+    "posts",
+    [
+        ["100"],
+        ["100", "7", "no"],
+        ["10/10", "100%", "..."],
+        ["True", "False", "Maybe"],
+        ["[removed] my foot", "[removed the turbines and was glad]", '{"green" they say}'],
+    ],
+)
+def test_short_and_odd_posts_are_posts(file, posts):
+    assert texts(file("\n".join(["text", *posts])), **T) == posts
+    assert texts(file("\n".join(["Q1", *posts])), text_column="Q1", **T) == posts
+
+
+@pytest.mark.parametrize("targets", [["5G", "5G"], ["2024", "2024"], ["9/11", "9/11"]])
+def test_a_target_may_have_digits(targets):
+    rows = [{"text": "Yes", "topic": target, "label": "pro"} for target in targets]
+    assert [each.target for each in read_coded(rows, ReadOptions())[0]] == targets
+
+
+@pytest.mark.parametrize("target", ["-", "?", "NULL", "['a']", ["a"], 7])
+def test_what_is_no_target_is_missing(target):
+    posts = Posts([{"text": "Yes", "target": each} for each in (WIND, target)], ReadOptions())
+    assert [posts.read(*record)[1] for record in posts.table.records()] == [WIND, ""]
+
+
+def test_a_number_that_was_typed_into_a_workbook_is_text(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for index, row in enumerate([["text", "target", "stance"], [100, 2024, "pro"], ["No", 2024, "con"]]):
+            sheet.write_row(index, 0, row)
+    assert [row[:2] for row in read_coded(tmp_path / "a.xlsx", ReadOptions())[0]] == [("100", "2024"), ("No", "2024")]
 
 
 def test_a_cut_text_is_taken_from_the_field_that_has_all_of_it():
@@ -102,7 +141,12 @@ def test_a_path_that_only_a_late_row_has():
         ("reddit_comments.zst", T, "Unpack it"),
         ("count_as_text.csv", T, "Name it with --text-column. 'comments' holds numbers"),
         ("text,target\nYes,1\nNo,0\n", {}, "'target' holds numbers"),
-        ("text\n\"['a', 'b']\"\n", T, "holds numbers, objects or lists"),
+        ("text\n\"['a', 'b']\"\n", T, "holds numbers, dates, objects or lists"),
+        ("comments\n1.2K\n3K\n15\n", T, "'comments' holds numbers"),
+        ("post,caption\n2024-01-01T10:00:00Z,Yes\n", T, "'post' holds numbers, dates"),
+        ("count_as_text.csv", {**T, "text_column": "comments"}, "'comments' holds numbers"),
+        ("id,words\n1,I love wind,comment\n", T, "no text column among 'id', 'words'"),
+        ('{"content": {"rendered": "Yes", "format": "html"}}\n', T, "paths: 'content.rendered'"),
     ],
 )
 def test_what_is_no_text_is_refused_with_advice(file, source, options, message):
@@ -158,6 +202,8 @@ def test_labels_that_are_understood(file, source, options):
         ("two_targets.csv", {"label_column": "Stance 2"}, "Pass --target-column"),
         ("short_row.csv", {}, "line 2: it has 1 cells"),
         ("comma_shift.csv", {"label_column": "notes"}, "line 2: it has 4 cells"),
+        ("text,target,stance,set\nYes,t,pro,testimony\n", {}, "unknown split 'testimony'"),
+        ("gold.csv", {"labels": "1=favor,1=against"}, "--labels: cannot read"),
         ("gold.csv", {"labels": "1=maybe"}, "--labels: cannot read"),
         ("gold.csv", {"labels": "1=favor,2"}, "--labels: cannot read"),
     ],
@@ -182,6 +228,14 @@ def test_classes_of_ones_own():
 def test_the_names_of_a_class_label_come_before_classes_that_are_numbers():
     rows = datasets.Dataset.from_dict({"text": ["a", "b"], "label": ["1", "2"]}).class_encode_column("label")
     assert labels(rows, classes="1,2", **T) == ["1", "2"]
+
+
+def test_splits_that_number_their_labels_differently_are_refused():
+    def split(*names):
+        return datasets.Dataset.from_dict({"text": ["a", "b"], "label": names}).class_encode_column("label")
+
+    with pytest.raises(StanceError, match="cannot be read"):
+        labels(datasets.DatasetDict(train=split("against", "favor"), test=split("favor", "none")), **T)
 
 
 def test_a_files_hash_is_what_checkpoints_of_format_1_hold(file):

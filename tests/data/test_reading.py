@@ -183,7 +183,8 @@ def test_the_tweeteval_layout(saved, tmp_path):
 
 def test_the_vast_layout_in_a_zip(tmp_path):
     with zipfile.ZipFile(tmp_path / "v.zip", "w") as archive:
-        archive.writestr("v.csv", "post,ori_topic,label,text,text_s,topic,topic_str\nNo zoos,a,0,[x],x,[y],zoos\n")
+        header = "post,ori_topic,label,text,text_s,topic,topic_str"
+        archive.writestr("v.csv", f"{header}\nNo zoos,a,0,[['zoos']],zoos,['zoos'],zoos\n")
     assert read(tmp_path / "v.zip") == [(["No", "zoos"], "zoos", 1)]
 
 

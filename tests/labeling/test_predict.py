@@ -228,6 +228,11 @@ def test_an_output_is_locked_and_one_that_appears_meanwhile_stays(tmp_path, cosd
     assert (out.read_text(), len(read_csv(tmp_path / "out-1.csv"))) == ("mine", 4)
 
 
+def test_an_output_under_a_file_is_refused(coded_file, cosd_folder):
+    with pytest.raises(StanceError, match="lies under a file"):
+        cosd_hf.predict(coded_file, f"{coded_file}/out.csv", model=cosd_folder)
+
+
 def test_a_tilde_means_the_same_to_readers_writers_and_guards(tmp_path, cosd_folder, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     posts = write_csv(tmp_path / "in.csv", make_posts(4))

@@ -195,6 +195,18 @@ def test_gold_labels_are_not_taken_for_predictions(cosd):
     assert "Is it a copy?" in cosd.err
 
 
+@pytest.mark.parametrize("name", ["twitter_archive.json", "telegram.json"])
+def test_nested_posts_are_found_again_in_a_csv_of_predictions(tmp_path, cosd_folder, name):
+    cosd_hf.predict(CASES / name, tmp_path / "p.csv", model=cosd_folder, target="wind power")
+    coded = [{"text": text, "stance": "con"} for text in ("I love the new turbines.", "The turbines ruin the coast.")]
+    assert [row["corrected"] for row in cosd_hf.shares(tmp_path / "p.csv", coded=coded).rows] == [0, 1, 0]
+
+
+def test_targets_that_are_numbers_are_not_pooled():
+    with pytest.raises(StanceError, match="'target' holds numbers"):
+        cosd_hf.shares([{"target": number, "predicted_stance": "none"} for number in (1, 2)])
+
+
 def test_groups_and_dates_are_the_users_own(cosd_folder):
     def found(source, key, **options):
         return sorted({row[key] for row in cosd_hf.shares(source, **options).rows})
@@ -209,6 +221,13 @@ def test_groups_and_dates_are_the_users_own(cosd_folder):
     assert found(nested, "group", by="user.town", date_column="user.at") == ["Ely"]
     with pytest.raises(StanceError, match="line 2: '23390'"):
         found(CASES / "stata_r_dates.csv", "period", date_column="date")
+
+
+def test_probabilities_in_another_order_or_damaged():
+    row = {"predicted_stance": "favor", "p_none": 0.1, "p_against": 0.1, "p_favor": 0.8}
+    assert [(r["stance"], r["raw"]) for r in cosd_hf.shares([row]).rows] == [("favor", 1), ("against", 0), ("none", 0)]
+    with pytest.raises(StanceError, match=r"row 1: its probabilities, '#N/A'"):
+        cosd_hf.shares([{**row, "p_favor": "#N/A"}])
 
 
 @pytest.mark.parametrize("flags", [[], ["--label-column", "my_code"]])

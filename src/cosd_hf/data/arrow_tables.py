@@ -23,22 +23,14 @@ def read_parquet(name: str, path: Path) -> Table:
 
 def read_dataset(name: str, dataset: Any) -> Table:
     """A `Dataset`, or a `DatasetDict`, whose split names become a `split` column."""
-    import pyarrow as pa
+    from datasets import concatenate_datasets
 
-    splits = dataset if isinstance(dataset, dict) else {"": dataset}
-    schema = next(iter(splits.values())).features.arrow_schema
-    if any(set(each.column_names) != set(schema.names) for each in splits.values()):
-        raise StanceError(f"{name}: its splits have different columns. Pass one split.")
-    columns, adds_split = schema.names, len(splits) > 1 or str(next(iter(splits))).startswith("test")
-    adds_split = adds_split and "split" not in columns
-
-    def batches() -> Iterator[Any]:
-        for split, each in splits.items():
-            for batch in each.with_format("arrow").iter(_BATCH):
-                batch = batch.select(columns)
-                yield batch.append_column("split", pa.array([str(split)] * len(batch))) if adds_split else batch
-
-    return _from_batches(name, schema.append(pa.field("split", pa.string())) if adds_split else schema, batches)
+    if isinstance(dataset, dict):
+        if len(dataset) > 1 or str(next(iter(dataset))).startswith("test"):
+            lacking = {split: each for split, each in dataset.items() if "split" not in each.column_names}
+            dataset = dataset | {s: each.add_column("split", [str(s)] * len(each)) for s, each in lacking.items()}
+        dataset = concatenate_datasets(list(dataset.values()))
+    return _from_batches(name, dataset.features.arrow_schema, lambda: dataset.with_format("arrow").iter(_BATCH))
 
 
 def load_folder_or_hub(name: str) -> Table:

@@ -9,19 +9,21 @@ from typing import Any, TypedDict
 
 from ..models.errors import StanceError, shown
 from ..models.labels import LabelSet
-from .paths import Column, columns_at_path, joined_text, nested_columns, own_columns, path_advice
+from .paths import Column, columns_at_path, nested_columns, own_columns, path_advice, text_in
 from .table import MISSING, Table, cell_text
 
 _TEXT = "text tweet post sentence comment argument body content message fulltext tweettext posttext commenttext"
 # For each role, tiers of names. An earlier tier wins; two columns in one tier are ambiguous.
 NAMES = {
     "text": [_TEXT, "texts tweets posts sentences comments"],
-    "target": ["target target1 stancetarget textpair", "topic claim motion"],
+    "target": ["target target1 stancetarget textpair topicstr", "topic claim motion"],
     "label": ["stance stance1 stancelabel", "label labels annotation gold goldlabel"],
     "split": ["split set"],
 }
 HEADER_ROWS = 50  # Title rows may push the header down this far.
-_NO_WORDS = re.compile(r"""[\d\s.,:/%+-]+([eE][-+]?\d+)?|(?i:true|false)|[\[{]\s*["'{].*[\]}]""", re.DOTALL)
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+|[kKM])?|\d{4}-\d\d-\d\d[\d\sT:.+Z-]*|(?i:true|false)")
+_YEAR = re.compile(r"(19|20)\d\d")
+PRINTED_DATA = re.compile(r"""\{\s*["'][^"']*["']\s*:.*\}|\[\s*["'{\[].*["'}\]]\s*\]""", re.DOTALL)  # As CSV holds it.
 Classes = str | Sequence[Any] | LabelSet | None
 LabelMap = str | Mapping[Any, Any] | None
 
@@ -85,7 +87,8 @@ def find_header(rows: Sequence[Sequence[Any]], layout: ReadOptions) -> int:
     for index, row in enumerate(rows):
         wider, roles = widths[index] > max(widths[:index], default=0), layout.roles_in(row)
         prose = known and any(str(cell)[:1] == " " for cell in row)  # "Like, comment, share" under the header "text".
-        if (roles > 1 and (wider or not widths[index - 1])) or (roles and wider and not prose):
+        alone = roles and wider and not prose and not str(row[0])[:1].isdigit()  # Nor is "1,Yes,comment" a header.
+        if alone or (roles > 1 and (wider or not widths[index - 1])):
             known.append(index)
     wide = [index for index, width in enumerate(widths) if width >= min(max(widths), 2)]
     return ([index for index in known if index in wide] or known or wide)[0]
@@ -100,29 +103,33 @@ def columns_named(table: Table, name: str) -> list[Column]:
 def find_column(table: Table, role: str, layout: ReadOptions, needed: bool = True) -> Column | None:
     given, fits = getattr(layout, f"{role}_column"), partial(_fits, table, role)
     named = columns_named(table, given) if given else []
-    found = list(filter(fits, named))
+    found = [each for each in named if fits(each, chosen=True)]
     for tier in [] if named or given == "" else [set(names.split()) for names in layout.names_for(role)]:
         alike = [each for each in own_columns(table) if plain(each.name) in tier]
         # Of a path, every part must be a usual name: `tweet.full_text`, but not `quote.text`.
         alike += [each for each in nested_columns(table) if {*map(plain, each.name.split("."))} <= tier]
         named, found = named + alike, found or list(filter(fits, alike))
+    found = [each for each in found if not any(each.name.startswith(f"{other.name}.") for other in found)]
     if len(found) > 1:
         names = " and ".join(repr(each.name) for each in found)
         raise StanceError(f"{table.name}: both {names} could be the {role}. Choose one with --{role}-column.")
     if found or not (needed or (given and not layout.shared)):
         return found[0] if found else None
     remedy = f"Name it with --{role}-column" + (", or give all rows one with --target." if role == "target" else ".")
-    remedy += f" {named[0].name!r} holds numbers, objects or lists, not {role}s." if named else ""
+    remedy += f" {named[0].name!r} holds numbers, dates, objects or lists, not {role}s." if named else ""
     wanted = f"{role} column" if named or not given else f"column {given!r}"
     raise missing_column(table, wanted, remedy + path_advice(table, fits))
 
 
-def _fits(table: Table, role: str, column: Column) -> bool:
+def _fits(table: Table, role: str, column: Column, chosen: bool = False) -> bool:
+    """Short answers may be mostly numbers, so a column that was chosen, or is called "text", needs only one word."""
     values = [value for _, cells in table.top if cell_text(value := column.of(cells)).strip() not in MISSING]
     if role not in ("text", "target"):
         return not any(isinstance(value, Mapping) for value in values)
-    texts = [value if isinstance(value, str) else joined_text(value) for value in values]
-    return 2 * sum(bool(text and not _NO_WORDS.fullmatch(text)) for text in texts) >= len(values)
+    texts = [text.strip() for value in values if (text := text_in(table, value)) and not PRINTED_DATA.fullmatch(text)]
+    words = [text for text in texts if not _NUMBER.fullmatch(text) or (role == "target" and _YEAR.fullmatch(text))]
+    meant = (chosen or plain(column.name) == role) and (words or len(values) == 1)
+    return 2 * len(texts if meant else words) >= len(values)
 
 
 def missing_column(table: Table, wanted: str, remedy: str) -> StanceError:

@@ -8,8 +8,7 @@ from typing import Any
 
 from ..models.errors import StanceError
 from .columns import HEADER_ROWS, ReadOptions, find_header
-from .formulas import unescape
-from .table import Record, Table, Unreadable
+from .table import Record, Table, Unreadable, unescape
 from .text_files import MAX_ROW_CHARACTERS, UNDECODED, TextFile
 
 _DELIMITERS = ",;\t|"

@@ -5,22 +5,20 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
-from .columns import ReadOptions, find_column, plain
-from .formulas import unescape
+from .columns import PRINTED_DATA, ReadOptions, find_column, plain
 from .meanings import label_key, label_meanings, unknown_label
-from .paths import in_full, joined_text
+from .paths import in_full, text_in
 from .sources import as_sources, open_table
-from .table import MISSING, Unreadable, cell_text
+from .table import MISSING, Unreadable, cell_text, unescape
 
 logger = logging.getLogger(__name__)
 MAX_CODED_ROWS = 1_000_000
-_SPLITS = {"train": "train", "val": "validation", "dev": "validation", "trial": "validation", "test": "test"}
-_NO_POST = re.compile(r'\[\s*(deleted|removed|unavailable)[\w\s]*\]|\{".*\}', re.IGNORECASE)
+_SPLITS = {"train": "train(ing)?", "validation": "val(id(ation)?)?|dev(elopment)?|trial", "test": "test(ing)?"}
+_NO_POST = re.compile(rf"(?is)\[\s*(\w+ )?(deleted|removed|unavailable)( by [^\]]+)?\s*\]|{PRINTED_DATA.pattern}")
 
 
 class Example(NamedTuple):
@@ -40,8 +38,7 @@ class Posts:
 
     def __init__(self, source: Any, layout: ReadOptions, needs_target: bool = True) -> None:
         self.table = table = open_table(source, layout)
-        self.layout = layout = replace(layout, **{k: v for k, v in table.hints.items() if getattr(layout, k) is None})
-        self.target = layout.target or ""
+        self.layout, self.target = layout, layout.target or ""
         roles = {"text": True, **({} if self.target else {"target": needs_target}), **self._MORE_ROLES}
         self.columns = {role: c for role, needed in roles.items() if (c := find_column(table, role, layout, needed))}
         logger.info(f"{table.name}: " + ", ".join(f"{role} from {c.name!r}" for role, c in self.columns.items()) + ".")
@@ -49,7 +46,8 @@ class Posts:
             logger.info(f"{table.name}: every row gets the target {self.target!r}; its target column is not used.")
         self._text, self._target = self.columns["text"], self.columns.get("target")
         # Survey tools go on with the header for some rows, and end it with one of settings.
-        self._header_end = max((n for n, row in table.top[:3] if {str(c)[:2] for c in row} == {'{"'}), default=0)
+        ends = [n for n, row in table.top[:3] if all(str(c)[:2] == '{"' and PRINTED_DATA.match(c) for c in row)]
+        self._header_end = max(ends, default=0)
 
     def fall_back_on(self, only_target: Callable[[], str | None]) -> None:
         """For a model that knows exactly one target, which then need not be named."""
@@ -60,8 +58,8 @@ class Posts:
     def read(self, number: int, cells: list[Any]) -> tuple[str, str, bool]:
         """A row's text and target, and whether it is a post: no header, removed comment, number, object or list."""
         cell, target = self._text.of(cells), self.target or (self._target and self._target.of(cells))
-        text = cell if isinstance(cell, str) else joined_text(cell) if cell_text(cell) else ""
-        target = target.strip() if isinstance(target, str) and (self.target or target.strip() not in MISSING) else ""
+        text, target = text_in(self.table, cell) if cell_text(cell) else "", (text_in(self.table, target) or "").strip()
+        target = target if self.target or not (target in MISSING or PRINTED_DATA.fullmatch(target)) else ""
         if text is None:
             return cell_text(cell), target, False
         if self.table.escaped and "'" in (text[:1], target[:1]):
@@ -69,7 +67,8 @@ class Posts:
         text = text.strip()
         if "…" in text and self.layout.text_column is None:
             text = in_full(text, cells)
-        header = text.endswith(self._text.name) and [*map(plain, cells)] == [*map(plain, self.table.columns)]
+        named = text.lower().endswith(self._text.name.strip().lower())  # Spares most rows the slow comparison.
+        header = named and [*map(plain, cells)] == [*map(plain, self.table.columns)]
         return text, target, not (header or number <= self._header_end or _NO_POST.fullmatch(text))
 
     def checked(self) -> Iterator[tuple[int, list[Any], str, str, bool]]:
@@ -113,7 +112,7 @@ class CodedPosts(Posts):
 
     def split(self, number: int, cells: list[Any]) -> str | None:
         value = "" if self._split is None else cell_text(self._split.of(cells)).strip().lower()
-        split = next((split for start, split in _SPLITS.items() if value.startswith(start)), None)
+        split = next((name for name, words in _SPLITS.items() if re.match(f"({words})(set)?(?![a-z])", value)), None)
         if value and not split:
             raise StanceError(
                 f"{self.table.place(number)}: unknown split {shown(value)}. Expected train, validation or test; "

@@ -39,7 +39,7 @@ def read_json(file: TextFile) -> Table:
         raise StanceError(f"{file.name}, line {error.lineno}: not valid JSON ({error.msg}). Mend it there.") from None
     if isinstance(content, dict):
         lists = [value for value in content.values() if isinstance(value, list) and value and type(value[0]) is dict]
-        if content and all(isinstance(value, dict) for value in content.values()):
+        if content and all(isinstance(each, dict) and "".join(each).isdecimal() for each in content.values()):
             rows = dict.fromkeys(row for column in content.values() for row in column)
             content = [{name: column.get(row) for name, column in content.items()} for row in rows]
         else:

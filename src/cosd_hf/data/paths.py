@@ -1,6 +1,8 @@
 """Dotted paths into cells that hold objects, as in `--text-column tweet.full_text`."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -18,8 +20,16 @@ class Column(NamedTuple):
 
 
 def column_at(table: Table, position: int, keys: tuple[str, ...] = ()) -> Column:
-    of = (lambda cells: _follow(cells[position], keys)) if keys else itemgetter(position)
+    of = (lambda cells: _follow(_opened(cells[position]), keys)) if keys else itemgetter(position)
     return Column(".".join([table.columns[position], *keys]), position, of)
+
+
+def _opened(cell: Any) -> Any:
+    """CSV and XLSX hold a nested value as JSON, so that is how it comes back from `cosd predict`."""
+    if isinstance(cell, str) and cell.startswith(('{"', '["', '[{"')):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
 
 
 def _follow(value: Any, keys: tuple[str, ...]) -> Any:
@@ -36,6 +46,7 @@ def _follow(value: Any, keys: tuple[str, ...]) -> Any:
 
 def leaves(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Each field of nested objects, with the keys that lead to it."""
+    value = value if keys else _opened(value)
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], Mapping):
         value = value[0]
     if isinstance(value, Mapping) and len(keys) < _DEEPEST:
@@ -78,8 +89,16 @@ def path_advice(table: Table, fits: Callable[[Column], bool]) -> str:
     )
 
 
+def text_in(table: Table, cell: Any) -> str | None:
+    """`None` for an object, a list or a number, unless a spreadsheet made that number of what someone typed."""
+    if isinstance(cell, str):
+        return joined_text(cell) or cell
+    return str(cell) if table.typed and type(cell) is int else joined_text(cell)
+
+
 def joined_text(cell: Any) -> str | None:
     """Formatted text, stored as a list of strings and `{"text": ...}` spans. `None` for any other value."""
+    cell = _opened(cell)
     if not isinstance(cell, list) or {isinstance(each, str) for each in cell} != {True, False}:
         return None
     parts: list[Any] = [each.get("text") if isinstance(each, Mapping) else each for each in cell]

@@ -49,8 +49,7 @@ def open_table(source: Any, layout: ReadOptions) -> Table:
             yield from stream()
 
     table.records = records
-    if {"post", "topic_str", "ori_topic", "text_s"} <= set(table.columns):  # VAST, whose `text` is a token list.
-        table.hints = {"text_column": "post", "target_column": "topic_str", "label_column": "label"}
+    if {"post", "topic_str", "ori_topic", "text_s"} <= set(table.columns):  # VAST, which does not name its numbers.
         table.label_names["label"] = {"0": "against", "1": "favor", "2": "none"}
     return table
 

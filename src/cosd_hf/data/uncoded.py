@@ -1,5 +1,6 @@
 """Posts without labels, for adapting and distilling. A label column is never looked at."""
 
+import heapq
 import random
 from collections.abc import Callable
 from typing import Any
@@ -23,15 +24,10 @@ def read_uncoded(
     """The different posts, or a random `most` of them. Memory is bounded by `most`, not by the file."""
     posts, chooser = Posts(source, layout, needs_target=False), random.Random(seed)
     posts.fall_back_on(only_target)
-    kept: list[tuple[str, str]] = []
     pairs = ((text, posts.required(n, text, target)) for n, _, text, target, post in posts.checked() if text and post)
-    for count, pair in enumerate(pairs):
-        if count < most:
-            kept.append(pair)
-        elif (place := chooser.randrange(count + 1)) < most:
-            kept[place] = pair
+    kept = sorted(heapq.nsmallest(most, enumerate(pairs), key=lambda _: chooser.random()))
     different: dict[tuple[str, str], Example] = {}
-    for text, target in kept:
+    for _, (text, target) in kept:
         different.setdefault((" ".join(text.split()), target_key(target)), Example(text, target, NO_LABEL))
     if len(different) < least:
         raise StanceError(f"{posts.table.name} has {len(different)} different posts. Give at least {least}.")

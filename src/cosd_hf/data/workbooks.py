@@ -64,7 +64,7 @@ def _read_sheet(name: str, sheet: Any, layout: ReadOptions) -> Table:
             if any(str(cell).strip() for cell in cells):
                 yield number, [_value(cell) for cell in cells]
 
-    return Table(f"{name} (sheet {sheet.name!r})", [cell_text(_value(cell)) for cell in top[start]], records)
+    return Table(f"{name} (sheet {sheet.name!r})", [cell_text(_value(c)) for c in top[start]], records, typed=True)
 
 
 def _value(cell: Any) -> Any:

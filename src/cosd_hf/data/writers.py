@@ -8,20 +8,20 @@ import io
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, NamedTuple
+from typing import Any
 
 from ..models.errors import StanceError
 from ..outputs import NewFile
-from .formulas import escape
-from .table import Table, cell_text
+from .table import Table, cell_text, escape
 
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CELL = 1_048_575, 16_384, 32_767
+_FORMATS = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+_RICH_TEXT = re.compile("<r>.*</r>", re.DOTALL)
 Rows = Iterable[Sequence[Any]]
 
 
@@ -33,8 +33,8 @@ class Output(NewFile):
     ) -> None:
         name = str(path or ".csv").lower()
         self.format, self.zipped, self.escape = Path("x" + name.removesuffix(".gz")).suffix, name[-3:] == ".gz", escape
-        if self.format not in _WRITERS or (self.zipped and self.format in (".parquet", ".xlsx")):
-            raise StanceError(f"{path}: unknown format. End the name with one of {', '.join(_WRITERS)}.")
+        if self.format not in _FORMATS or (self.zipped and self.format in (".parquet", ".xlsx")):
+            raise StanceError(f"{path}: unknown format. End the name with one of {', '.join(_FORMATS)}.")
         super().__init__(path, overwrite, inputs)
 
     def check_fits(self, table: Table, added: int) -> None:
@@ -48,20 +48,23 @@ class Output(NewFile):
 
     def write(self, table: Table, columns: list[str], added: dict[str, type], rows: Rows, mark: bool = False) -> None:
         """Each row has the table's cells, named `columns`, then those `added`. `mark` tells Excel that CSV is UTF-8."""
-        write = partial(_WRITERS[self.format], _Job(table, [*columns, *added], added, self.escape, mark), rows)
-        if self.path is None:
-            sys.stdout.flush()
-            return write(sys.stdout.buffer)
-        with self.open() as file, gzip.GzipFile("", "wb", 6, file, 0) if self.zipped else nullcontext(file) as stream:
-            write(stream)
-
-
-class _Job(NamedTuple):
-    table: Table
-    columns: list[str]
-    added: dict[str, type]
-    escape: bool
-    mark: bool
+        names = [*columns, *added]
+        sys.stdout.flush()
+        with (
+            self.open() if self.path else nullcontext(sys.stdout.buffer) as file,
+            gzip.GzipFile("", "wb", 6, file, 0) if self.zipped else nullcontext(file) as stream,
+        ):
+            if self.format == ".parquet":
+                _write_parquet(table, names, added, rows, stream)
+            elif self.format == ".xlsx":
+                _write_workbook(names, rows, stream)
+            elif self.format == ".jsonl":
+                _write_json_lines(names, rows, stream)
+            else:
+                text = codecs.getwriter("utf-8-sig" if mark else "utf-8")(stream, "backslashreplace")
+                writer = csv.writer(text, delimiter="," if self.format == ".csv" else "\t")
+                for row in chain([names], rows):
+                    writer.writerow([escape(c) if self.escape and type(c) is str else _text(c) for c in row])
 
 
 def keys_of(columns: Sequence[str]) -> list[str]:
@@ -80,15 +83,8 @@ def _utf8(cell: Any) -> bytes:
     return _text(cell).encode("utf-8", "backslashreplace")  # Half an emoji is kept as its number.
 
 
-def _write_delimited(delimiter: str, job: _Job, rows: Rows, stream: IO[bytes]) -> None:
-    protect, encoding = escape if job.escape else str, "utf-8-sig" if job.mark else "utf-8"
-    writer = csv.writer(codecs.getwriter(encoding)(stream, "backslashreplace"), delimiter=delimiter)
-    writer.writerow(map(protect, job.columns))
-    writer.writerows([protect(cell) if type(cell) is str else _text(cell) for cell in row] for row in rows)
-
-
-def _write_json_lines(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
-    encode, keys = json.JSONEncoder(ensure_ascii=False, default=str).encode, keys_of(job.columns)
+def _write_json_lines(names: list[str], rows: Rows, stream: Any) -> None:
+    encode, keys = json.JSONEncoder(ensure_ascii=False, default=str).encode, keys_of(names)
     for row in rows:
         line = encode(dict(zip(keys, row, strict=True)))
         if "NaN" in line or "Infinity" in line:  # JSON has neither.
@@ -96,19 +92,19 @@ def _write_json_lines(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
         stream.write(_utf8(line + "\n"))
 
 
-def _write_parquet(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
+def _write_parquet(table: Table, names: list[str], added: dict[str, type], rows: Rows, stream: Any) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     kinds = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
     kinds |= {datetime.date: pa.date32(), datetime.datetime: pa.timestamp("us")}
-    own = job.table.schema.types if job.table.schema else [kinds.get(k, pa.string()) for k in _kinds(job.table)]
-    schema = pa.schema(zip(keys_of(job.columns), [*own, *(kinds[kind] for kind in job.added.values())], strict=True))
+    own = table.schema.types if table.schema else [kinds.get(k, pa.string()) for k in _kinds(table)]
+    schema = pa.schema(zip(keys_of(names), [*own, *(kinds[kind] for kind in added.values())], strict=True))
     # Without its notes, pandas reads ids with gaps as floats, and `datasets` loses the names of a ClassLabel.
-    notes = dict((job.table.schema and job.table.schema.metadata) or {})
+    notes = dict((table.schema and table.schema.metadata) or {})
     if features := json.loads(notes.get(b"huggingface", "{}")).get("info", {}).get("features"):
-        names = zip(job.table.columns, schema.names, strict=False)
-        notes[b"huggingface"] = json.dumps({"info": {"features": {n: features[o] for o, n in names if o in features}}})
+        pairs = zip(table.columns, schema.names, strict=False)
+        notes[b"huggingface"] = json.dumps({"info": {"features": {n: features[o] for o, n in pairs if o in features}}})
     schema = schema.with_metadata(notes)
 
     def column(cells: Sequence[Any], kind: Any) -> Any:
@@ -138,7 +134,7 @@ def _is_naive(cell: Any) -> bool:
     return isinstance(cell, datetime.date) and getattr(cell, "tzinfo", None) is None
 
 
-def _write_workbook(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
+def _write_workbook(names: list[str], rows: Rows, stream: Any) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -147,7 +143,7 @@ def _write_workbook(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
         workbook = Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
         sheet = workbook.add_worksheet()
         formats = [workbook.add_format({"num_format": each}) for each in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")]
-        for index, row in enumerate(chain([job.columns], rows)):
+        for index, row in enumerate(chain([names], rows)):
             for column, cell in enumerate(row):
                 if isinstance(cell, int | float) and abs(cell) < 1e15:  # Longer numbers would lose digits.
                     sheet.write(index, column, cell)
@@ -162,13 +158,3 @@ def _write_workbook(job: _Job, rows: Rows, stream: IO[bytes]) -> None:
         except FileCreateError as error:
             raise error.args[0].with_traceback(None) from None  # Lets go of that zip while its buffer is open.
     stream.write(packed.getvalue())
-
-
-_RICH_TEXT = re.compile("<r>.*</r>", re.DOTALL)
-_WRITERS: dict[str, Callable[..., None]] = {
-    ".csv": partial(_write_delimited, ","),
-    ".tsv": partial(_write_delimited, "\t"),
-    ".jsonl": _write_json_lines,
-    ".parquet": _write_parquet,
-    ".xlsx": _write_workbook,
-}

@@ -1,5 +1,6 @@
 """A column of dates, read by one format, to periods. A date counts as written: no time zone is converted."""
 
+import calendar
 import datetime
 import re
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from typing import Any
 from ..data.table import MISSING, cell_text
 from ..models.errors import StanceError, shown
 
-_FORMATS = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"]
+_FORMATS = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "unix"]
 _MONTHS = ["%Y %m", "%m %Y", "%Y %b", "%b %Y"]
 _COARSE_FORMATS = {"day": [], "week": [], "month": _MONTHS, "quarter": _MONTHS, "year": [*_MONTHS, "%Y"]}
 _ORDERED = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"], "year-first": ["%y %m %d"]}
@@ -23,14 +24,12 @@ _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th
 def day_of(cell: Any) -> str:
     """The date without its time of day, so that the millions of rows in a corpus have few different values."""
     text = cell_text(cell).strip()
-    if text[4:5] == text[7:8] == "-" and text[:4].isdigit():
+    if re.match(r"\d{4}-\d\d-\d\d(?!\d|.*\d{4}-\d\d-)", text):  # One date, not a range.
         return text[:10]
     if compact := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)(T?(\d\d){1,3}Z?)?(\.0*)?", text):
         return "-".join(compact.groups()[:3])
-    if unix := re.fullmatch(r"(1\d{9}|[3-9]\d{8})(\d{3}){0,3}(\.\d*)?", text):
-        return str(datetime.date(1970, 1, 1) + datetime.timedelta(int(unix[1]) // 86400))
-    if serial := re.fullmatch(r"([3-5]\d{4})(\.\d*)?", text):  # As R or Stata count days, these lie after 2041.
-        return str(datetime.date(1899, 12, 30) + datetime.timedelta(int(serial[1])))
+    if unix := re.fullmatch(r"(1\d{9}|[3-9]\d{8})(\d{3}){0,2}(\.\d*)?", text):  # With 19 digits it may be a post's id.
+        return str(int(unix[1]) // 86400 * 86400)
     return "" if text in MISSING else _TIME.sub("", text).strip(" ,")
 
 
@@ -53,9 +52,12 @@ def periods_of(days: Mapping[str, str], period: str, order: str | None) -> dict[
 
 
 def _parse(day: str, form: str) -> datetime.date | None:
-    parts = re.findall(r"\d+|[A-Za-z]+", _FILLER.sub("", day))
+    if form == "unix":
+        return datetime.datetime.fromtimestamp(int(day), datetime.UTC) if re.fullmatch(r"\d{9}|1\d{9}", day) else None
+    parts = re.findall(r"\d+|[A-Za-zÀ-ž]+", _FILLER.sub("", day).title())
+    parts = [part[:3] if part in (*calendar.month_name, "Sept") else part for part in parts]
     with suppress(ValueError):
-        return datetime.datetime.strptime(" ".join(part[:3] if part.isalpha() else part for part in parts), form)
+        return datetime.datetime.strptime(" ".join(parts), form)
     return None
 
 

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import ReadOptions, columns_named, find_column, missing_column
-from ..data.formulas import unescape
+from ..data.columns import ReadOptions, columns_named, find_column, missing_column, plain
 from ..data.paths import Column, joined_text
 from ..data.sources import open_table
-from ..data.table import Table, cell_text
+from ..data.table import Table, cell_text, unescape
 from ..labeling.options import with_classes_of
 from ..loading import ModelSource, config_of
 from ..metrics.scores import same_spelling
@@ -50,7 +49,9 @@ class CellReader:
     def __init__(self, table: Table, layout: ReadOptions, grouping: Grouping, needs_text: bool) -> None:
         self.table, self._only_target, self._asked = table, layout.target or ALL_ROWS, layout.target
         self.text = find_column(table, "text", layout) if needs_text else None
-        self._target = find_column(table, "target", layout, needed=False)
+        # A target column that cannot be used must not end in one pooled share.
+        named = "target" in map(plain, table.columns) and layout.target is None and layout.target_column is None
+        self._target = find_column(table, "target", layout, needed=named)
         self.names_targets = self._target is not None or layout.target is not None
         found = {name: _group_column(table, name) for name in (*grouping.by, grouping.date_column) if name}
         self.missing = [name for name, column in found.items() if column is None]

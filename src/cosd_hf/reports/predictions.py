@@ -15,7 +15,7 @@ from ..data.meanings import label_key, label_meanings, unknown_label
 from ..data.paths import Column, own_columns
 from ..data.table import Table, Unreadable, cell_text
 from ..models.errors import StanceError, shown
-from ..models.labels import MAX_CLASSES, UNSURE, LabelSet
+from ..models.labels import MAX_CLASSES, STANCES, UNSURE
 from ..models.predictor import Predictor
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def with_classes_in(table: Table, column: Column | None, layout: ReadOptions) ->
     for columns in (after, table.columns):
         names = [name[2:] for name in columns if name.startswith("p_")]
         if 2 <= len(names) <= MAX_CLASSES and labels <= set(map(label_key, names)):
-            return layout if LabelSet.of(names) == LabelSet() else replace(layout, classes=names)
+            return layout if set(names) == set(STANCES) and not layout.ordinal else replace(layout, classes=names)
     return layout
 
 
@@ -97,4 +97,8 @@ class Predictions:
             probabilities = tuple([float(cell_text(cells[column]).replace(",", ".")) for column in self._probabilities])
             if 0.9 < sum(probabilities) < 1.1:
                 return label, probabilities
-        raise StanceError(f"{self.table.place(number)}: its probabilities do not add up to 1. Check --classes.")
+        found = ", ".join(shown(cells[column]) for column in self._probabilities)
+        raise StanceError(
+            f"{self.table.place(number)}: its probabilities, {found}, are not numbers that add up to 1. Mend them, or "
+            "check --classes."
+        )
