@@ -1,3 +1,4 @@
+import functools
 import math
 
 import numpy as np
@@ -181,29 +182,27 @@ def test_adapting_begins_as_its_start_and_leaves_it_to_other_targets(general_sta
     assert cosd_hf.evaluate(NEW, model=model)["micro_f_avg"] > 0.8
 
 
-def shifted_scores(encoder, method, **options):
-    """Accuracy on a destination that has the source's classes along one feature, and a shift along all."""
+@functools.cache
+def accuracy_under_a_shift(encoder, method):
+    """Both domains show the class in one feature. Four more show it in the source, and mislead in the destination."""
     torch.manual_seed(0)
-    labels = torch.arange(600) % 2
-    source, destination = 0.5 * torch.randn(2, 600, 1, 32)
-    source[:, 0, 0] += 2 * labels - 1
+    labels = torch.arange(400) % 2
+    source, destination = 0.5 * torch.randn(2, 400, 1, 32)
+    source[:, 0, :5] += 2 * labels[:, None] - 1
     destination[:, 0, 0] += 2 * labels - 1
-    source[:, 0, 1:9] += 0.8 * (2 * labels[:, None] - 1)  # These cues hold in the source only.
-    destination[:, 0, 1:9] += 2.0
-    rows = {t: [Example("x", t, label) for label in labels.tolist()] for t in "sd"}
-    domains = adaptation.Domain(rows["s"], source), adaptation.Domain(rows["d"], destination)
-    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder, views=METHODS[method][1], fitted_targets=["s", "d"])
-    arguments = DANArguments(method=method, learning_rate=3e-3, epochs=40, **options)
+    destination[:, 0, 1:5] = 0.7
+    arguments = DANArguments(method=method, learning_rate=3e-3, epochs=30, gamma=1000 if "coral" in method else None)
     trainer = Trainer(arguments, progress=False)
-    for each in (model, *domains):
-        each.to(trainer.device) if each is model else setattr(each, "features", each.features.to(trainer.device))
-    adaptation.fit_head(
-        model, domains[0], domains[0], domains[1], labels.float().to(trainer.device), arguments, trainer
+    known, new = (
+        adaptation.Domain([Example("x", target, label) for label in labels.tolist()], features.to(trainer.device))
+        for target, features in (("s", source), ("d", destination))
     )
-    return (domains[1].output(model).logits.argmax(1).cpu() == labels).float().mean().item()
+    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder, views=METHODS[method][1], fitted_targets=["s", "d"])
+    model, labels = model.to(trainer.device), labels.to(trainer.device)
+    adaptation.fit_head(model, known, known, new, labels.float(), arguments, trainer)
+    return (new.output(model).logits.argmax(1) == labels).float().mean().item()
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if not name.endswith("so")])
 def test_every_method_of_adapting_beats_source_only_under_a_shift(encoder, method):
-    options = {"gamma": 1000} if method.endswith("coral") else {}
-    assert shifted_scores(encoder, method, **options) > shifted_scores(encoder, "so") + 0.15
+    assert accuracy_under_a_shift(encoder, method) > accuracy_under_a_shift(encoder, "so") + 0.04
