@@ -1,10 +1,11 @@
 """Our speed beside stock transformers with the same encoder, in one run. Run it on an idle machine.
 
-It times the models that semeval.py, distillation.py and dan_example.py leave in --runs.
-No text is timed twice by a system.
+A model trained from a general one has its shape, and so its speed. No text is timed twice by a system.
 """
 
 import csv
+import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,15 +16,15 @@ from typing import Any
 
 import corpora
 import numpy as np
-import torch
 from measure import in_fresh_process
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
+from transformers import pipeline
 
-from cosd_hf.models.configuration_stance import DEFAULT_ENCODER
+import cosd_hf
+from cosd_hf.general import FOLDERS, cut_encoder
 
 Rows = list[dict[str, str]]
 BATCH_SIZES = (4, 16, 32)
-SINGLE, SMALL, LARGE, TUNING = 32, 256, 2000, 64
+SINGLE, BATCH, TUNING = 16, 128, 32
 STOCK_START = """
 import sys
 from transformers import pipeline
@@ -48,39 +49,33 @@ def rates(work: Callable[[Rows], Any], rows: Rows, sizes: list[int]) -> dict[str
     return {"rates": found}
 
 
-def time_ours(model: str | None, dtype: str, rows: Rows, sizes: list[int]) -> dict[str, Any]:
-    return rates(pipeline("stance-detection", model=model or DEFAULT_ENCODER, dtype=dtype), rows, sizes)
+def time_ours(model: str, dtype: str, rows: Rows, sizes: list[int]) -> dict[str, Any]:
+    return rates(cosd_hf.load(model, dtype=dtype), rows, sizes)
 
 
-def time_stock(model: str, dtype: str, rows: Rows, sizes: list[int], zero_shot: bool = False) -> dict[str, Any]:
-    """At the best of `BATCH_SIZES`. Its default is one text a batch, which size 1 shows."""
-    stock = pipeline("zero-shot-classification" if zero_shot else "text-classification", model=model, dtype=dtype)
+def time_stock(model: str, dtype: str, rows: Rows, sizes: list[int]) -> dict[str, Any]:
+    """With our hypothesis and sorted rows, at the best of `BATCH_SIZES`."""
+    stock = pipeline("text-classification", model=model, dtype=dtype)
 
     def at(batch_size: int) -> Callable[[Rows], Any]:
         def classify(own: Rows) -> Any:
-            pairs = [{"text": row["text"], "text_pair": corpora.hypothesis(row["target"])} for row in own]
+            by_length = sorted(own, key=lambda row: len(row["text"]) + len(row["target"]))
+            pairs = [{"text": row["text"], "text_pair": f"I support {row['target']}."} for row in by_length]
             return stock(pairs, batch_size=min(batch_size, len(own)), truncation=True)
 
-        def ask(own: Rows) -> Any:
-            wording = "The author is {} " + own[0]["target"] + "."
-            options = {"hypothesis_template": wording, "batch_size": min(batch_size, 3 * len(own))}
-            return stock([row["text"] for row in own], ["in favor of", "against", "neutral about"], **options)
-
-        return ask if zero_shot else classify
+        return classify
 
     at(4)(rows[-4:])
-    tuning = rows[-TUNING // (2 if zero_shot or len(rows[0]["text"]) > 250 else 1) :]
+    tuning = rows[-TUNING // (2 if len(rows[0]["text"]) > 250 else 1) :]
     best = max(BATCH_SIZES, key=lambda size: rate(at(size), tuning))
     return {**rates(at(best), rows, sizes), "batch": best}
 
 
 def agreement(model: str, rows: Rows) -> str:
     """Our default path against the same weights in the stock modules, one text at a time."""
-    from cosd_hf.models import encoders, linear
-
-    detect = pipeline("stance-detection", model=model)
+    detect = cosd_hf.load(model)
     fast = np.array([list(result["scores"].values()) for result in detect(rows)])
-    encoders.is_deberta_v3, linear.OneDnnLinear.forward = lambda _: False, torch.nn.Linear.forward
+    os.environ["COSD_STOCK"] = "1"
     plain = np.array([list(result["scores"].values()) for result in detect(rows, batch_size=1)])
     same = (fast.argmax(1) == plain.argmax(1)).mean()
     return f"{same:.0%} of {len(rows)} labels agree with stock modules; scores within {np.abs(fast - plain).max():.0e}"
@@ -99,83 +94,32 @@ def command_seconds(model: str, rows: Rows, folder: Path) -> float:
     return seconds("-m", "cosd_hf", "predict", folder / "in.csv", "--model", model, *output)
 
 
-def ceiling(model: str, rows: Rows) -> str:
-    """Texts a second if the encoder's dense layers ran at the speed of a bare float32 matrix product."""
-    from cosd_hf.models.linear import OneDnnLinear
-
-    detect = pipeline("stance-detection", model=model)
-    config, layer = detect.model.config.encoder_config, OneDnnLinear(768, 3072).requires_grad_(False)
-    flops = max(rate(lambda _: layer(torch.ones(1024, 768)), [{}]) for _ in range(30)) * 2 * 1024 * 768 * 3072
-    tokens = detect.preprocess([detect.resolve(row) for row in rows]).lengths.sum(1).mean()
-    a_token = (
-        2 * config.num_hidden_layers * config.hidden_size * (4 * config.hidden_size + 2 * config.intermediate_size)
-    )
-    return f"{flops / (tokens * a_token):.1f}"
+def save_stock(name: str, folder: Path) -> str:
+    """The general model's own layers, as a stock classifier. Their weights do not affect its speed."""
+    config = json.loads((FOLDERS[name] / "config.json").read_text())
+    for part in cut_encoder(config["base_encoder"], config["base_revision"], config["base_layers"])[:2]:
+        part.save_pretrained(folder / name)
+    return str(folder / name)
 
 
 def main() -> None:
-    options = corpora.parser(__doc__).parse_args()
-    data, folder = options.data, tempfile.TemporaryDirectory()
-    files = {
-        "tweets": [*corpora.SEMEVAL_TRAIN, corpora.SEMEVAL_TEST],
-        "sentences": [corpora.UKP["test"]],
-        "long comments": [corpora.VAST_TEST],
-    }
+    data, scratch = corpora.parser(__doc__).parse_args().data, tempfile.TemporaryDirectory()
+    folder, table, starts = Path(scratch.name), [], []
     texts = {
-        name: corpora.as_rows(list({each.text: each for each in corpora.shuffled(corpora.read(data, *names))}.values()))
-        for name, names in files.items()
+        name: corpora.as_rows(list({each.text: each for each in corpora.shuffled(corpora.read(data, file))}.values()))
+        for name, file in {"tweets": corpora.SEMEVAL_TEST, "sentences": corpora.UKP["test"]}.items()
     }
-    semeval, teacher, student, dan, onnx = (
-        str(options.runs / name)
-        for name in ("cosd-semeval", "ukp-teacher", "ukp-student", "dan-example", "semeval-onnx")
-    )
-    stock = f"{folder.name}/stock"  # The weights of its new head do not affect its speed.
-    AutoModelForSequenceClassification.from_pretrained(
-        DEFAULT_ENCODER, num_labels=3, ignore_mismatched_sizes=True, dtype=torch.float32
-    ).save_pretrained(stock)
-    AutoTokenizer.from_pretrained(DEFAULT_ENCODER).save_pretrained(stock)
-    if not Path(onnx).exists():
-        seconds("-m", "cosd_hf", "export", semeval, "--output", onnx)
-    every, two = [1, SMALL, LARGE], [1, SMALL]
-    plan: list[tuple[Any, ...]] = [
-        ("tweets", "stock", time_stock, stock, "float32", every),
-        ("tweets", "stock", time_stock, stock, "bfloat16", two),
-        ("tweets", "CoSD", time_ours, semeval, "auto", every),
-        ("tweets", "CoSD", time_ours, semeval, "bfloat16", two),
-        ("tweets", "CoSD as ONNX", time_ours, onnx, "auto", two),
-        ("tweets", "DAN", time_ours, dan, "auto", two),
-        ("tweets", "stock zero-shot", time_stock, DEFAULT_ENCODER, "float32", [SMALL], True),
-        ("tweets", "zero-shot", time_ours, DEFAULT_ENCODER, "auto", [SMALL]),
-        ("sentences", "stock", time_stock, stock, "float32", two),
-        ("sentences", "stock", time_stock, stock, "bfloat16", two),
-        ("sentences", "CoSD", time_ours, teacher, "auto", two),
-        ("sentences", "student", time_ours, student, "auto", two),
-        ("long comments", "stock", time_stock, stock, "float32", two),
-        ("long comments", "CoSD, unseen targets", time_ours, semeval, "auto", two),
-    ]
-    table = []
-    for corpus, system, work, model, dtype, sizes, *more in plan:
-        found = in_fresh_process(work, model, dtype, texts[corpus], sizes, *more)
-        name = (
-            system
-            + (", bfloat16" if dtype == "bfloat16" else "")
-            + (f", batch {found['batch']}" if "batch" in found else "")
-        )
-        limit = ceiling(model, texts[corpus][:SMALL]) if dtype == "auto" else ""
-        table.append([corpus, name, *(found["rates"].get(size, "") for size in every), limit, found["peak_mb"]])
-        print(table[-1], file=sys.stderr)
-    corpora.print_table(["Texts", "System", "1 text", str(SMALL), f"{LARGE:,}", "Ceiling", "Peak MB"], table)
-    starts = [["stock pipeline, 1 text", min(seconds("-c", STOCK_START, stock) for _ in range(2))]]
-    for size in (1, 1, SMALL, LARGE):
-        starts.append(
-            [
-                f"cosd predict, {size:,} of the tweets",
-                command_seconds(semeval, texts["tweets"][:size], Path(folder.name)),
-            ]
-        )
-    starts[1:3] = [min(starts[1:3], key=lambda row: row[1])]
-    corpora.print_table(["From process start", "Seconds"], starts)
-    print(agreement(semeval, texts["tweets"][:64]))
+    for name in FOLDERS:
+        stock = save_stock(name, folder)
+        for corpus, rows in texts.items():
+            ours = in_fresh_process(time_ours, name, "auto", rows, [1, BATCH])
+            theirs = in_fresh_process(time_stock, stock, "float32", rows, [1, BATCH])
+            rates = [(ours["rates"][size], theirs["rates"][size]) for size in (1, BATCH)]
+            table.append([name, corpus, *(f"{a:.1f} / {b:.1f} = {a / b:.1f}x" for a, b in rates), ours["peak_mb"]])
+        starts.append([name, command_seconds(name, texts["tweets"][:1], folder), seconds("-c", STOCK_START, stock)])
+    corpora.print_table(["Model", "Texts", "One at a time, ours / stock", f"{BATCH} at once", "Peak MB"], table)
+    corpora.print_table(["Seconds to the first label", "cosd predict", "Stock pipeline"], starts)
+    print(agreement("fast", texts["tweets"][:32]))
 
 
 if __name__ == "__main__":

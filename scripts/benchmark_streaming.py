@@ -3,35 +3,30 @@
 import tempfile
 import time
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import corpora
-import torch
 from measure import in_fresh_process
 
 import cosd_hf
+from cosd_hf.models.predictor import Prediction
 
 POST = 'Post {0}: the café by the coast says ""wind farms"" are fine, but I am not so sure about the noise #energy'
 
 
-class Trivial:
-    """Stands where a pipeline would, and looks at nothing but a text's length."""
-
-    device = torch.device("cpu")
-    model = SimpleNamespace(config=cosd_hf.CoSDConfig(), target_ids={}, state_dict=dict)
-
-    def resolve(self, text: str, target: str) -> tuple[str, str]:
-        return text, target
-
-    def classify(self, pairs: list[tuple[str, str]]) -> list[dict[str, Any]]:
-        scores = [{"favor": 0.61, "against": 0.27, "none": 0.12}, {"favor": 0.13, "against": 0.58, "none": 0.29}]
-        return [{"scores": scores[len(text) % 2], "truncated": False, "unseen_target": False} for text, _ in pairs]
+def trivial_pipeline() -> Any:
+    """It looks at nothing but a text's length."""
+    encoder = {"model_type": "bert", "hidden_size": 12, "num_hidden_layers": 0, "vocab_size": 1}
+    detect = cosd_hf.StancePipeline(cosd_hf.CoSDForStanceDetection(cosd_hf.CoSDConfig(encoder_config=encoder)))
+    answers = [Prediction(each, False, False) for each in ([0.61, 0.27, 0.12], [0.13, 0.58, 0.29])]
+    detect.predictor.predict = lambda queries: [answers[len(text) % 2] for text, _ in queries]
+    return detect
 
 
 def timed(name: str, *arguments: Any) -> dict[str, Any]:
-    work, start = getattr(cosd_hf, name), time.perf_counter()
-    work(arguments[0], **arguments[1])
+    work, model = getattr(cosd_hf, name), {"model": trivial_pipeline()} if name == "predict" else {}
+    start = time.perf_counter()
+    work(arguments[0], **arguments[1], **model)
     return {"seconds": time.perf_counter() - start}
 
 
@@ -46,9 +41,7 @@ def main() -> None:
                     file.write(
                         f'{10**18 + row},2024-{row % 12 + 1:02}-{row % 28 + 1:02} 10:00,"{POST.format(row)}",wind\n'
                     )
-            table.append(
-                ["predict", rows, in_fresh_process(timed, "predict", posts, {"output": labelled, "model": Trivial()})]
-            )
+            table.append(["predict", rows, in_fresh_process(timed, "predict", posts, {"output": labelled})])
         coded = [
             {"text": POST.format(row).replace('""', '"'), "target": "wind", "stance": "favor"} for row in range(1200)
         ]

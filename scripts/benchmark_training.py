@@ -1,4 +1,4 @@
-"""`cosd train` beside the stock Trainer at its best, on SemEval with one split. Run it on an idle machine."""
+"""`cosd train` beside the stock Trainer on the base encoder, on SemEval with one split. Run it on an idle machine."""
 
 import tempfile
 import time
@@ -7,14 +7,14 @@ from typing import Any
 
 import corpora
 import torch
-from cosd_hf.training.coded import CodedData
 from measure import in_fresh_process
 from systems import Runs
 
 from cosd_hf.data.columns import ReadOptions
 from cosd_hf.data.examples import Example
 from cosd_hf.metrics.baselines import score_labels
-from cosd_hf.models.configuration_stance import DEFAULT_ENCODER
+from cosd_hf.models.modeling_stance import BASE_ENCODER
+from cosd_hf.training.data import TrainingData
 
 
 def ours(files: list[Path], output: Path) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def ours(files: list[Path], output: Path) -> dict[str, Any]:
     return {"seconds": time.perf_counter() - start, "validation": summary.scores[summary.saved]}
 
 
-def stock(data: CodedData, runs: Runs) -> dict[str, Any]:
+def stock(data: TrainingData, runs: Runs) -> dict[str, Any]:
     """Two epochs, batches grouped by length, and bfloat16 where the processor is fast at it."""
     from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments, set_seed
 
@@ -39,9 +39,9 @@ def stock(data: CodedData, runs: Runs) -> dict[str, Any]:
 
     start = time.perf_counter()
     set_seed(0)
-    tokenizer = AutoTokenizer.from_pretrained(DEFAULT_ENCODER)
+    tokenizer = AutoTokenizer.from_pretrained(BASE_ENCODER)
     model = AutoModelForSequenceClassification.from_pretrained(
-        DEFAULT_ENCODER, num_labels=3, ignore_mismatched_sizes=True, dtype=torch.float32
+        BASE_ENCODER, num_labels=3, ignore_mismatched_sizes=True, dtype=torch.float32
     )
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(
@@ -69,7 +69,7 @@ def stock(data: CodedData, runs: Runs) -> dict[str, Any]:
 def main() -> None:
     options = corpora.parser(__doc__).parse_args()
     files = [options.data / name for name in corpora.SEMEVAL_TRAIN]
-    data = CodedData.read(files, None, ReadOptions(), seed=0)
+    data = TrainingData.read(files, None, ReadOptions(), seed=0)
     results = {
         "cosd train": in_fresh_process(ours, files, options.runs / "cosd-semeval"),
         "stock Trainer": in_fresh_process(stock, data, Runs(options.data, options.runs)),

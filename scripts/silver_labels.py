@@ -3,7 +3,7 @@
 import corpora
 import torch
 
-from cosd_hf import DANForDomainAdaptation
+from cosd_hf import DANForDomainAdaptation, load
 from cosd_hf.training.dan.adaptation import Domain
 from cosd_hf.training.dan.arguments import DANArguments
 from cosd_hf.training.dan.subjectivity import read_corpus, silver_labels
@@ -13,7 +13,7 @@ from cosd_hf.training.trainer import Trainer
 def main() -> None:
     data = corpora.parser(__doc__).parse_args().data
     trainer = Trainer(DANArguments())
-    model = DANForDomainAdaptation.from_encoder().to(trainer.device)
+    model = DANForDomainAdaptation.on_encoder_of(load().model, pooling="nli+mean").to(trainer.device)
     sentences = read_corpus([data / name for name in corpora.SUBJECTIVITY], "film", seed=1)
     sets = {"built in": read_corpus(None, "film", 0), "the corpus": sentences[::2], "scored": sentences[1::2]}
     domains = {name: Domain.encode(model, examples, trainer, name) for name, examples in sets.items()}
