@@ -103,3 +103,26 @@ def test_a_fresh_process_gets_the_original_scores_online_and_offline(hub, folder
         assert "'label':" in done.stderr  # The card's snippet ran.
         for way, results in json.loads(done.stdout).items():
             np.testing.assert_allclose(scores_of(results), expected, atol=0.02 if way == "half" else 1e-5, err_msg=way)
+
+
+OLDEST_TRANSFORMERS = "5.10.4"  # docs/hub.md states it.
+ON_THE_OLDEST = """
+import json, sys, torch
+sys.modules.update(cosd_hf=None, kernels=None, peft=None)
+torch.jit.script = lambda function: function  # Its DeBERTa needs this of the torch of its time.
+import transformers
+pipes = [transformers.pipeline("stance-detection", model=each, trust_remote_code=True) for each in sys.argv[2:]]
+print(json.dumps([transformers.__version__, *(pipe(json.loads(sys.argv[1])) for pipe in pipes)]))
+"""
+
+
+def test_remote_code_runs_on_the_oldest_transformers_that_we_state(tmp_path, cosd_folder, dan_folder):
+    python("-m", "pip", "install", "--no-compile", "--target", tmp_path / "old", f"transformers=={OLDEST_TRANSFORMERS}")
+    env = {"PYTHONPATH": str(tmp_path / "old"), "HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    version, *results = json.loads(
+        python("-c", ON_THE_OLDEST, json.dumps(POSTS), cosd_folder, dan_folder, env=env).stdout
+    )
+    assert version == OLDEST_TRANSFORMERS
+    for folder, own in zip((cosd_folder, dan_folder), results, strict=True):
+        expected = scores_of(pipeline("stance-detection", model=str(folder))(POSTS))
+        np.testing.assert_allclose(scores_of(own), expected, atol=1e-5)

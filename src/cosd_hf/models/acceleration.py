@@ -24,6 +24,11 @@ def _wanted() -> bool:
     return os.environ.get("COSD_STOCK", "0") in ("", "0")
 
 
+def is_traced() -> bool:
+    """Whether a graph is being recorded, for export or compiling. torch is retiring its older tracer."""
+    return torch.compiler.is_compiling() or getattr(getattr(torch, "jit", None), "is_tracing", bool)()
+
+
 def has_lean_pass(encoder: PreTrainedModel) -> bool:
     if not (_wanted() and is_deberta_v3(encoder.config) and hasattr(encoder, "deberta")):
         return False
@@ -33,8 +38,8 @@ def has_lean_pass(encoder: PreTrainedModel) -> bool:
 
 def fast_products(device: torch.device) -> AbstractContextManager[Any]:
     """Float32 products through oneDNN, which on some AMD processors is twice as fast as torch's default."""
-    plain = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.jit.is_tracing())
-    usable = _wanted() and device.type == "cpu" and plain and not torch.compiler.is_compiling()
+    plain = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or is_traced())
+    usable = _wanted() and device.type == "cpu" and plain
     return _OneDnn() if usable and _onednn_works() else nullcontext()
 
 
