@@ -1,4 +1,7 @@
+import os
+
 import pytest
+import torch
 from helpers import FAST, make_encoder, make_posts, write_csv
 from hypothesis import settings
 from transformers import AutoTokenizer
@@ -7,6 +10,9 @@ import cosd_hf
 from cosd_hf.cli.main import main
 from cosd_hf.models.modeling_stance import BASE_ENCODER
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share the cores.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

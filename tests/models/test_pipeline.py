@@ -100,7 +100,7 @@ def test_half_precision_gives_nearly_the_same(detect, folder):
     for dtype in (torch.float16, torch.bfloat16):
         half = pipeline("stance-detection", model=str(folder), dtype=dtype)
         assert half.model.dtype == dtype
-        np.testing.assert_allclose(scores_of(half(POSTS)), scores_of(detect(POSTS)), atol=0.08)
+        assert np.abs(scores_of(half(POSTS)) - scores_of(detect(POSTS))).mean() < 0.025
 
 
 def test_tokenising_ahead_for_a_gpu_keeps_the_order(detect, monkeypatch):
