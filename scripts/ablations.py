@@ -19,7 +19,6 @@ from cosd_hf.data.columns import ReadOptions
 from cosd_hf.loading import load_trained
 from cosd_hf.metrics.baselines import rows_by_target, score_labels
 from cosd_hf.models.scorers import Encoded
-from cosd_hf.models.targets import stored_name
 from cosd_hf.reports.plots import COLOURS
 from cosd_hf.training.arguments import RunArguments
 from cosd_hf.training.cosd.hybrid import fit_parts, train_graph
@@ -63,7 +62,7 @@ class Bench:
     def _raw_scores(self, topics: int, hops: int) -> dict[str, torch.Tensor]:
         fitted, device = self.topics(topics), self.trainer.device
         torch.manual_seed(0)
-        settings = {"num_topics": topics, "num_hops": hops, "fitted_targets": list(map(stored_name, fitted.targets))}
+        settings = {"num_topics": topics, "num_hops": hops, "fitted_targets": fitted.targets}
         model = CoSDForStanceDetection.on_encoder_of(self.trained, **settings).to(device)
         model.scorers["semantic"] = self.trained.scorers["semantic"].to(device)
         model.add_scorer("topic").topics = fitted.topics

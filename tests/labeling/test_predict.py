@@ -240,3 +240,9 @@ def test_a_tilde_means_the_same_to_readers_writers_and_guards(tmp_path, cosd_fol
         cosd_hf.predict("~/in.csv", posts, model=cosd_folder, overwrite=True)
     cosd_hf.predict(posts, "~/out.csv", model=cosd_folder)
     assert len(read_csv(tmp_path / "out.csv")) == 4
+
+
+def test_what_a_tool_left_in_place_of_a_post_gets_no_label(cosd_folder):
+    texts = ["<p><br></p>", "&nbsp;", "#NAME?", "\\N", "<Media omitted>", "#love", "<b>love</b>"]
+    rows = cosd_hf.predict([{"text": text} for text in texts], target="wind power", model=cosd_folder)
+    assert [row["status"] for row in rows] == ["empty_text"] * 2 + ["not_a_post"] * 3 + ["ok"] * 2

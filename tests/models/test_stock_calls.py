@@ -33,7 +33,7 @@ def saved(request, tmp_path_factory):
 
 
 def test_the_classification_pipeline_and_auto_classes_agree_with_ours(saved):
-    odd = ["Don't @ann: it’s naïve… love 🦩\U0001fae8 &amp; hope!", "风电，好", "town " * 200]
+    odd = ["Don't @ann: it’s naïve… love 🦩\U0001fae8 &amp; hope!", "风电，好", "ｈａｔｅ… town", "town " * 200]
     rows = POSTS + [{"text": text, "target": target} for text in odd for target in ("Wind  POWER", "the U.S.")]
     expected = scores_of(cosd_hf.load(saved, device="cpu")(rows))
     stock = pipeline("text-classification", model=saved, top_k=None, batch_size=4, device="cpu")
@@ -52,6 +52,44 @@ def test_topics_are_not_guessed_from_a_tokenizer_that_loses_words(cosd_folder):
     model.score_weights[1] = 1
     with pytest.raises(StanceError, match=r"model\.collate"):
         model(**model.tokenizer(*PAIRS, padding=True, return_tensors="pt"))
+
+
+def test_html_is_not_guessed_from_a_tokenizer_that_loses_words():
+    model = cosd_hf.CoSDForStanceDetection.from_encoder("sentence-transformers/all-MiniLM-L6-v2")
+    tokens = model.tokenizer("Don't build it!", "wind power", return_tensors="pt")
+    torch.testing.assert_close(
+        model(**tokens).logits, model(**model.collate([{"text": "Don't build it!", "target": "wind power"}])).logits
+    )
+    with pytest.raises(StanceError, match=r"model\.collate"):
+        model(**model.tokenizer("love &amp; hope", "wind power", return_tensors="pt"))
+
+
+def test_added_tokens(tmp_path, cosd_folder):
+    model, tokenizer = (
+        each.from_pretrained(cosd_folder) for each in (AutoModelForSequenceClassification, AutoTokenizer)
+    )
+    tokenizer.add_tokens(["zzqq"])
+    model.resize_token_embeddings(len(tokenizer))
+    with pytest.raises(StanceError, match=r"model\.tokenizer"):
+        model(**tokenizer("zzqq", "wind power", return_tensors="pt"))
+    expected = pipeline("stance-detection", model=model, tokenizer=tokenizer)("zzqq love", target="wind power")
+    model.save_pretrained(tmp_path)
+    assert cosd_hf.load(tmp_path)("zzqq love", target="wind power")["scores"] == pytest.approx(expected["scores"])
+
+
+def test_numbers_as_labels_have_one_meaning(encoder):
+    rows = [{**POSTS[0], "label": label} for label in range(3)]
+    declared = cosd_hf.CoSDForStanceDetection.from_encoder(encoder, id2label={0: "1", 1: "2", 2: "3"})
+    assert declared.collate(rows)["labels"].tolist() == [0, 1, 2]
+    with pytest.raises(StanceError, match="could stand for any"):
+        cosd_hf.CoSDForStanceDetection.from_encoder(encoder, classes=["1", "2", "3"]).collate(rows[1:])
+    with pytest.raises(StanceError, match="remove_unused_columns"):
+        declared.collate([{"label": 0}])
+
+
+def test_several_labels_for_a_row_are_refused(cosd_folder):
+    with pytest.raises(StanceError, match="problem_type"):
+        AutoModelForSequenceClassification.from_pretrained(cosd_folder, problem_type="multi_label_classification")
 
 
 def test_hidden_states_and_attentions(cosd_folder):

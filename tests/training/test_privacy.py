@@ -24,7 +24,7 @@ def test_the_reported_leaks(tmp_path, encoder, case):
 
 @pytest.mark.parametrize("kind", ["train", "adapt", "distill"])
 def test_a_claim_is_recognised_without_being_saved(tmp_path, encoder, cosd_folder, kind):
-    posts, options = make_posts(160, [CLAIM, "wind power"]), {"encoder": encoder, "epochs": 1}
+    posts, options = make_posts(240, [CLAIM, "wind power", "buses"]), {"encoder": encoder, "epochs": 1}
     posts.append({"text": "love", "target": "Zyxwname", "label": "favor"})  # A name, but from one post alone.
     sources = {"train": [posts], "adapt": [posts, posts], "distill": [cosd_folder, posts]}[kind]
     getattr(cosd_hf, kind)(*sources, tmp_path / "m", **options, **{"method": "so"} if kind == "adapt" else {})
@@ -32,6 +32,14 @@ def test_a_claim_is_recognised_without_being_saved(tmp_path, encoder, cosd_folde
     assert "wind power" in (tmp_path / "m" / "README.md").read_text()
     detect = cosd_hf.load(tmp_path / "m")
     assert [detect("love", target=each)["unseen_target"] for each in (CLAIM.upper(), "zoos")] == [False, True]
+
+
+def test_among_claims_no_target_is_named(tmp_path, encoder):
+    posts = make_posts(90, [CLAIM, f"{CLAIM} too", "Zyxwname HIV positive"])
+    posts = [{**row, "text": row["text"] + " /home/zyxwuser/x" * (i % 4 == 0)} for i, row in enumerate(posts)]
+    cosd_hf.train(posts, tmp_path / "m", encoder=encoder, epochs=1)
+    assert leaks(tmp_path / "m") == []
+    assert words_of("see /home/ann/x C:\\Users\\ann ann_b_1987 and/or") == ["see", "and", "or"]
 
 
 def test_only_short_names_are_names():

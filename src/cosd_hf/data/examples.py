@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
+from ..models.words import without_html
 from .columns import PRINTED_DATA, ReadOptions, find_column, plain
 from .meanings import label_key, label_meanings, unknown_label
 from .paths import in_full, text_in
@@ -18,7 +19,8 @@ from .table import MISSING, Unreadable, cell_text, unescape
 logger = logging.getLogger(__name__)
 MAX_CODED_ROWS = 1_000_000
 _SPLITS = {"train": "train(ing)?", "validation": "val(id(ation)?)?|dev(elopment)?|trial", "test": "test(ing)?"}
-_NO_POST = re.compile(rf"(?is)\[\s*(\w+ )?(deleted|removed|unavailable)( by [^\]]+)?\s*\]|{PRINTED_DATA.pattern}")
+_GONE = r"[\[<]\s*(\w+ )?(deleted|removed|unavailable|omitted)( by [^\]]+)?\s*[\]>]"
+_NO_POST = re.compile(rf"(?is){_GONE}|#(N/A|NAME\?|(VALUE|REF|NUM|DIV/0)!)|\\N|{PRINTED_DATA.pattern}")
 
 
 class Example(NamedTuple):
@@ -64,7 +66,7 @@ class Posts:
             return cell_text(cell), target, False
         if self.table.escaped and "'" in (text[:1], target[:1]):
             text, target = unescape(text), unescape(target)
-        text = text.strip()
+        text = text.strip() if without_html(text).strip() else ""
         if "…" in text and self.layout.text_column is None:
             text = in_full(text, cells)
         named = text.lower().endswith(self._text.name.strip().lower())  # Spares most rows the slow comparison.

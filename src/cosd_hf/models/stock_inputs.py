@@ -4,6 +4,7 @@ Stock code knows nothing of hypotheses or topics. Reading its tokens back lets a
 does, and so give the answer of our own pipeline.
 """
 
+import re
 from itertools import groupby
 
 from torch import Tensor
@@ -12,12 +13,15 @@ from transformers import PreTrainedTokenizerBase
 from .errors import StanceError
 from .inputs import TOKENIZER_LOCK, Query
 
-_UNKNOWN = "\U00013000"  # A letter that no vocabulary has, so it becomes the unknown token again.
+_UNKNOWN = "\U0001fb00"  # A symbol that no vocabulary has, so it becomes the unknown token again.
 _PROBE = "Don't @ann: it's naïve (see a.b/c)."
+MARKUP = re.compile(r"& ?#? ?\w+ ?;|< ?/? ?\w+[^<>]*>")  # HTML, also with the spaces that a tokenizer adds.
 USE_OURS = "Use pipeline('stance-detection'), or make the inputs with model.collate(rows)."
 
 
 def read_back(tokenizer: PreTrainedTokenizerBase, ids: Tensor, mask: Tensor, only_target: str | None) -> list[Query]:
+    if int(ids.max()) >= len(tokenizer):
+        raise StanceError("These tokens come from a larger tokenizer than the model's. Set model.tokenizer to it.")
     frame = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
     queries = []
     for row, kept in zip(ids.tolist(), mask.tolist(), strict=True):
@@ -39,6 +43,12 @@ def keeps_words(tokenizer: PreTrainedTokenizerBase) -> bool:
     with TOKENIZER_LOCK:
         ids = tokenizer(_PROBE, add_special_tokens=False)["input_ids"]
     return _decode(tokenizer, ids).lower() == _PROBE.lower()
+
+
+def can_read(tokenizer: PreTrainedTokenizerBase, word: str) -> bool:
+    """A word with a character that the tokenizer lacks would not come back."""
+    with TOKENIZER_LOCK:
+        return tokenizer.unk_token_id not in tokenizer(word, add_special_tokens=False)["input_ids"]
 
 
 def _decode(tokenizer: PreTrainedTokenizerBase, ids: list[int]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .labels import target_key
 from .words import piece_spans, points_at_someone
 
-_MOST_WORDS, _MOST_CHARACTERS = 4, 50
+_MOST_WORDS, _MOST_CHARACTERS = 3, 40
 _SENTENCE = re.compile(
     r"[!?:;\"“”(。！？，]|\w\w\.(?:\s|$)|\d{5}|\d[ -]\d|\d\w?\s+\w+\s+\w"  # Punctuation; a phone or house number.
     r"|\b(?:i|he|she|we|they|my|is|are|was|were|has|have|had|got|does|did|should|must|says|said|lives)\b"
@@ -20,12 +20,9 @@ def is_name(target: str) -> bool:
     return short and not points_at_someone(target) and not _SENTENCE.search(target_key(target))
 
 
-def stored_name(target: str) -> str:
-    return " ".join(target.split()) if is_name(target) else _digest(target_key(target))
-
-
-def _digest(key: str) -> str:
-    return "sha256:" + hashlib.sha256(key.encode("utf-8", "replace")).hexdigest()
+def digest(target: str) -> str:
+    """Stands for a target that may not be named."""
+    return "sha256:" + hashlib.sha256(target_key(target).encode("utf-8", "replace")).hexdigest()
 
 
 class KnownTargets:
@@ -39,7 +36,7 @@ class KnownTargets:
     def id_of(self, target: str) -> int:
         """Its place among the targets that have weights of their own, or -1."""
         key = target_key(target)
-        return self._ids[key] if key in self._ids else self._ids.get(_digest(key), -1)
+        return self._ids[key] if key in self._ids else self._ids.get(digest(target), -1)
 
     def is_unseen(self, target: str) -> bool:
         return not self._is_general and self.id_of(target) < 0

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..data.examples import Example
 from ..metrics.baselines import rows_by_target
-from ..models.targets import is_name, stored_name
+from ..models.labels import target_key
+from ..models.targets import digest, is_name
 from ..models.words import post_key
 
 MIN_POSTS = 3  # Nothing that is saved comes from fewer different posts than this.
@@ -47,9 +48,12 @@ def common_targets(examples: Sequence[Example]) -> list[str]:
 
 def target_settings(examples: Sequence[Example], fitted: Sequence[str] | None) -> dict[str, Any]:
     """A config's fields on targets. `fitted` are those with weights of their own."""
-    names = [target for target in common_targets(examples) if is_name(target)]
+    targets = [examples[rows[0]].target for rows in rows_by_target(examples).values()]
+    are_names = sum(map(is_name, targets)) >= 0.75 * len(targets)  # Among claims, a short one is a claim too.
+    names = [target for target in common_targets(examples) if are_names and is_name(target)]
+    by_key = {target_key(name): name for name in names}
     return {
         "targets": names,
-        "only_target": names[0] if names and len(rows_by_target(examples)) == 1 else None,
-        "fitted_targets": None if fitted is None else [stored_name(target) for target in fitted],
+        "only_target": names[0] if names and len(targets) == 1 else None,
+        "fitted_targets": None if fitted is None else [by_key.get(target_key(each)) or digest(each) for each in fitted],
     }

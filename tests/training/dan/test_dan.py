@@ -18,6 +18,7 @@ from cosd_hf.training.dan import adaptation
 from cosd_hf.training.dan.alignment import Coral, Dann, Wdgrl
 from cosd_hf.training.dan.arguments import METHODS, DANArguments
 from cosd_hf.training.dan.objective import DANObjective
+from cosd_hf.training.dan.subjectivity import silver_labels
 from cosd_hf.training.trainer import Trainer
 
 SOURCE, NEW = make_posts(240), make_posts(120, ["zoos"], seed=4)
@@ -206,3 +207,21 @@ def accuracy_under_a_shift(encoder, method):
 @pytest.mark.parametrize("method", [name for name in METHODS if not name.endswith("so")])
 def test_every_method_of_adapting_beats_source_only_under_a_shift(encoder, method):
     assert accuracy_under_a_shift(encoder, method) > accuracy_under_a_shift(encoder, "so") + 0.04
+
+
+class OnMps(torch.Tensor):
+    """Stands for a tensor on Apple's GPU, which has no float64."""
+
+    def double(self):
+        raise TypeError("MPS has no float64")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+
+def test_features_leave_the_device_before_they_become_float64(encoder):
+    features, rows = torch.randn(20, 1, 32).as_subclass(OnMps), [Example("a", "t", i % 2) for i in range(20)]
+    assert silver_labels(rows, features, features).sum() == 10
+    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder)
+    adaptation._self_train(model, adaptation.Domain(rows, features.cpu()), features[:, 0])
+    assert "self_training" in model.scorers

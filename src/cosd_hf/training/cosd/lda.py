@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -36,13 +36,16 @@ class FittedTopics:
     held_out_shares: Tensor
 
 
-def fit_topics(examples: Sequence[Example], classes: int, num_topics: int, seed: int) -> FittedTopics:
+def fit_topics(
+    examples: Sequence[Example], classes: int, num_topics: int, seed: int, allowed: Callable[[str], bool] = bool
+) -> FittedTopics:
+    """Only words that are `allowed` enter a vocabulary."""
     targets, vocabularies, weights = [], [], []
     shares = torch.zeros(len(examples), classes * num_topics)
     for rows in rows_by_target(examples).values():
         keys = near_copies([examples[row].text for row in rows])
         posts = dict(zip(keys, (examples[row] for row in rows), strict=True))  # Copies count once.
-        vocabulary = _vocabulary(list(posts.values())) if len(posts) >= MIN_TARGET_POSTS else []
+        vocabulary = [*filter(allowed, _vocabulary(list(posts.values())))] if len(posts) >= MIN_TARGET_POSTS else []
         if vocabulary:
             target_weights, held_out = _fit_target(list(posts.values()), vocabulary, classes, num_topics, seed)
             place = {key: index for index, key in enumerate(posts)}

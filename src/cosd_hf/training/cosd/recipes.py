@@ -1,6 +1,7 @@
 """The ways to train CoSD. docs/method.md gives the reasons."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...models.errors import StanceError
 from ...models.inputs import Query, TokenizedRows
 from ...models.modeling_cosd import CoSDForStanceDetection
 from ...models.scorers import Encoded
+from ...models.stock_inputs import can_read
 from ...processes import on_main_process
 from ..arguments import RunArguments, Settings
 from ..calibration import fit_scale
@@ -70,8 +72,9 @@ class Recipe:
         self.saved = TRAINED
         self.start = self.load_start()
         trainer.note("Fitting topics.")
+        readable = cache(partial(can_read, self.start.model.tokenizer))  # So that stock calls find the same words.
         self.fitted: FittedTopics = on_main_process(
-            lambda: fit_topics(data.training, len(data.labels), arguments.num_topics, arguments.seed)
+            lambda: fit_topics(data.training, len(data.labels), arguments.num_topics, arguments.seed, readable)
         )
 
     def train(self) -> CoSDForStanceDetection:
