@@ -13,6 +13,7 @@ from systems import CURVE, DRAWS, UNTRAINED, Runs
 from cosd_hf.metrics.baselines import majority_labels, ngram_labels, score_labels
 
 SEEDS = ["cosd-semeval", "semeval-seed-1", "semeval-seed-2"]
+MODELS = list(UNTRAINED)
 PLAIN = "plain-fine-tuning"
 
 
@@ -76,16 +77,22 @@ def unseen(runs: Runs) -> None:
     corpora.print_table(["System", "Task B", "VAST"], table)
 
 
+def untrained(runs: Runs, *tests: str) -> None:
+    table = []
+    for name in MODELS:
+        scores = [runs.scores(name, test) for test in tests]
+        mean = 100 * np.mean([each["micro_f_avg"] for each in scores])
+        errors = " ".join(f"{each['calibration_error']:.3f}" for each in scores)
+        table.append([name, *map(corpora.micro_macro, scores), mean, errors])
+    corpora.print_table(["Model", *tests, "Mean of micro", "ECE"], table)
+
+
 def general(runs: Runs) -> None:
-    english, others = ("task-a", "task-b", "ukp-test", "vast"), ("wahlomat", "cstance", "mawqif")
-    for tests in (english, others):
-        table = []
-        for name in UNTRAINED:
-            scores = [runs.scores(name, test) for test in tests]
-            mean = 100 * np.mean([each["micro_f_avg"] for each in scores])
-            errors = " ".join(f"{each['calibration_error']:.3f}" for each in scores)
-            table.append([name, *map(corpora.micro_macro, scores), mean, errors])
-        corpora.print_table(["Model", *tests, "Mean of micro", "ECE"], table)
+    untrained(runs, "task-a", "task-b", "ukp-test", "vast")
+
+
+def languages(runs: Runs) -> None:
+    untrained(runs, "wahlomat", "cstance", "mawqif")
 
 
 def subjects(runs: Runs) -> None:
@@ -98,7 +105,7 @@ def subjects(runs: Runs) -> None:
     }
     table = [
         [name, *(100 * runs.scores(name, *tests, keep=keep)["micro_f_avg"] for tests, keep in groups.values())]
-        for name in UNTRAINED
+        for name in MODELS
     ]
     corpora.print_table(["Model", *groups], table)
 
@@ -111,16 +118,19 @@ def classes(runs: Runs) -> None:
 
 LEFT_OUT = ("Hillary Clinton", "Donald Trump", "cloning", "school uniforms")  # Of the general models' posts.
 TABLES: dict[str, Callable[[Runs], None]] = {
-    table.__name__: table for table in (general, subjects, semeval, ukp, curve, unseen, classes)
+    table.__name__: table for table in (general, languages, subjects, semeval, ukp, curve, unseen, classes)
 }
 
 
 def main() -> None:
     parser = corpora.parser(__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--models", nargs="+", choices=UNTRAINED, default=list(UNTRAINED), help="with no training")
+    parser.add_argument("--sample", type=int, metavar="N", help="rows of each test set other than SemEval's")
     options = parser.parse_args()
+    MODELS[:] = options.models
     for name in options.tables:
-        TABLES[name](Runs(options.data, options.runs))
+        TABLES[name](Runs(options.data, options.runs, options.sample))
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ SYSTEMS = {
     **{f"semeval-{rows}-draw-{draw}": System(rows, {"seed": draw}) for rows in CURVE for draw in DRAWS},
     "cosd-ukp": System("ukp"),
     "ukp-teacher": System("ukp sample"),
-    "fnc1": System("fnc1", {"classes": corpora.FNC_CLASSES}),
+    "fnc1": System("fnc1", {"classes": corpora.FNC_CLASSES, "start": "fast", "max_length": 160, "epochs": 2}),
     "semeval-fast": System("semeval", {"start": "fast"}),
     "ukp-paper": System("ukp sample", {"recipe": "paper", "num_hops": 2}),
 }
@@ -62,6 +62,7 @@ TESTS = {
 class Runs:
     data: Path
     folder: Path
+    sample: int | None = None  # Rows of each test set other than SemEval's.
 
     def training_rows(self, name: str) -> list[Example]:
         system = SYSTEMS[name]
@@ -85,10 +86,14 @@ class Runs:
         return folder
 
     def test_rows(self, test: str) -> list[Example]:
-        return _test_rows(self.data, test)
+        rows = _test_rows(self.data, test)
+        return corpora.shuffled(rows)[: self.sample] if self._is_sampled(test) else rows
+
+    def _is_sampled(self, test: str) -> bool:
+        return self.sample is not None and not test.startswith("task")
 
     def path(self, name: str, test: str) -> Path:
-        return self.folder / "predictions" / f"{name} {test}.npy"
+        return self.folder / "predictions" / f"{name} {test}{f' {self.sample}' if self._is_sampled(test) else ''}.npy"
 
     def probabilities(self, name: str, test: str) -> np.ndarray:
         def predict() -> np.ndarray:

@@ -1,6 +1,6 @@
 """Rebuild a general model's adapter from the posts in written/. Run it again to resume.
 
-`default` teaches `fast`, so build it first. A GPU takes minutes; two CPU cores take hours.
+On one slow CPU core, `default` takes 100 minutes and `fast` 30.
 """
 
 import argparse
@@ -38,8 +38,9 @@ class Plan:
     Attributes:
         layers: Those of the encoder that stay.
         frozen: How many of them, from the bottom, get no adapter.
-        temperature, offsets: They temper and shift the logits, since real posts are harder than written ones. Both
-            were chosen on the validation rows of public corpora.
+        pairs: How many pairs of text and target are drawn to learn from; `None` for all.
+        teacher: A general model whose probabilities are mixed into the written labels.
+        temperature, offsets: They temper and shift the logits. Choose them on the validation rows of public corpora.
     """
 
     encoder: str
@@ -47,6 +48,7 @@ class Plan:
     layers: list[int]
     frozen: int
     settings: Settings
+    pairs: int | None = None
     teacher: str | None = None
     temperature: float = 1.0
     offsets: tuple[float, float, float] = (0.0, 0.0, 0.0)
@@ -58,15 +60,16 @@ PLANS = {
         "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2",
         layers=[*range(20), 23],  # The NLI head reads the last one, and it runs on one token only.
         frozen=9,
-        settings=Settings(epochs=1, batch_size=32, learning_rate=7e-4),
+        settings=Settings(epochs=1, batch_size=16, learning_rate=7e-4),
+        pairs=7000,
     ),
     "fast": Plan(
         "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
         "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
         layers=[*range(12)],
-        frozen=2,
-        settings=Settings(epochs=2, batch_size=64, learning_rate=1e-3),
-        teacher="default",
+        frozen=4,
+        settings=Settings(epochs=1, batch_size=16, learning_rate=1e-3),
+        pairs=7000,
     ),
 }
 
@@ -103,6 +106,9 @@ def lessons(teacher: str | None) -> tuple[list[Query], Tensor]:
 
 def train(plan: Plan, trainer: Trainer) -> dict[str, Tensor]:
     queries, probabilities = lessons(plan.teacher)
+    if plan.pairs is not None:
+        drawn = random.Random(0).sample(range(len(queries)), plan.pairs)
+        queries, probabilities = [queries[index] for index in drawn], probabilities[drawn]
     torch.manual_seed(0)
     start = Start(CoSDForStanceDetection.zero_shot(cut_encoder(plan.encoder, plan.revision, plan.layers)))
     model = start.model_for(LabelSet(), None, max_text_length=256).to(trainer.device)
