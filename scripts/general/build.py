@@ -62,6 +62,8 @@ PLANS = {
         frozen=9,
         settings=Settings(epochs=1, batch_size=16, learning_rate=7e-4),
         pairs=7000,
+        temperature=1.3,
+        offsets=(0.0, 0.0, 0.25),
     ),
     "fast": Plan(
         "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
