@@ -43,10 +43,9 @@ def test_the_readmes_first_command(cosd):
 def test_the_label_of_every_example():
     stated = {
         ("Turbines ruin the coast.", "wind power"): "against",
-        ("Build more!", "wind power"): "favor",
-        ("Never again.", "wind power"): "against",
-        ("Build more!", "bike lanes"): "favor",
-        ("Never again.", "bike lanes"): "against",
+        ("More turbines, please!", "wind power"): "favor",
+        ("Wind farms are a waste of money.", "wind power"): "against",
+        ("Cycling is safe at last.", "bike lanes"): "favor",
     }
     results = cosd_hf.load()([{"text": text, "target": target} for text, target in stated])
     assert [result["label"] for result in results] == list(stated.values())

@@ -16,7 +16,7 @@ FOLDERS = {name: Path(__file__).parent / name for name in ("default", "fast")}
 ADAPTER_FILE = "adapter.safetensors"
 
 
-def cut_encoder(name: str, revision: str, layers: list[int], **kwargs: Any) -> Encoder:
+def cut_encoder(name: str, revision: str, layers: list[int], /, **kwargs: Any) -> Encoder:
     """A DeBERTa checkpoint with only these of its layers."""
     encoder = load_encoder(name, **{**kwargs, "revision": revision})
     stack = encoder.network.deberta.encoder

@@ -45,7 +45,7 @@ def predict(
     """Add `predicted_stance`, each class's probability and a `status` to the rows of `data`.
 
     ```python
-    rows = cosd_hf.predict([{"text": "Build more!"}], target="wind power")
+    rows = cosd_hf.predict([{"text": "We need more of them!"}], target="wind power")
     counts = cosd_hf.predict("posts.csv", "labelled.xlsx", model="runs/wind")
     ```
 

@@ -40,7 +40,7 @@ class Predictor:
 
     ```python
     predictor = Predictor(cosd_hf.load("fast").model)
-    (prediction,) = predictor.predict([predictor.query("Build more!", "bike lanes")])
+    (prediction,) = predictor.predict([predictor.query("We need more of them!", "bike lanes")])
     ```
 
     Args:
