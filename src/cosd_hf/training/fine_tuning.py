@@ -17,7 +17,6 @@ from .objective import Objective, Phase, batches_of_like_length, group, set_drop
 from .trainer import Trainer
 
 ADAPTER_RATE = 4e-4
-LEAST_EPOCHS = 2
 
 
 class FineTuning(Objective):
@@ -101,5 +100,5 @@ def fit_new_head(encode: RowEncoder, labels: Tensor, trainer: Trainer) -> None:
 
 
 def epochs_for(rows: int, batch_size: int, steps: int = 200) -> int:
-    """Up to 5 for a small set, which needs about `steps` steps to move the encoder."""
-    return min(max(LEAST_EPOCHS, round(steps / math.ceil(rows / batch_size))), 5)
+    """2, or up to 5 for a small set, which needs about `steps` steps to move the encoder."""
+    return min(max(2, round(steps / math.ceil(rows / batch_size))), 5)

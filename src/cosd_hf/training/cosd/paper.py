@@ -18,7 +18,7 @@ from .objectives import GraphObjective
 
 
 class Repairs(NamedTuple):
-    """With all of them off, the method is as printed."""
+    """With all of them off and a `graph_rate` of 1e-5, the method is as printed. docs/method.md gives the reasons."""
 
     scored_loss: bool = True
     normalised_hops: bool = True
