@@ -66,4 +66,6 @@ def test_links_lead_somewhere():
             assert linked.exists(), (page.name, path)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
-                assert anchor in [each.lower().replace(" ", "-") for each in headings], (page.name, anchor)
+                assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (
+                    page.name
+                )
