@@ -9,7 +9,9 @@ from transformers import AutoTokenizer
 import cosd_hf
 from cosd_hf.cli.main import main
 from cosd_hf.models.modeling_stance import BASE_ENCODER
+from cosd_hf.training.dan import objective
 
+objective.STEPS = 60  # Enough for made-up posts.
 if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share the cores.
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
@@ -59,7 +61,7 @@ def general_start(tmp_path_factory, nli_encoder):
 def dan_folder(tmp_path_factory, nli_encoder, coded_file):
     folder = tmp_path_factory.mktemp("models") / "dan"
     uncoded = make_posts(120, ["bike lanes"], seed=5)
-    cosd_hf.adapt(coded_file, uncoded, folder, encoder=nli_encoder, method="d-dann", precision="float32")
+    cosd_hf.adapt(coded_file, uncoded, folder, encoder=nli_encoder, method="d-dann", **FAST)
     return folder
 
 

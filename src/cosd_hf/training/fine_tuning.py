@@ -10,13 +10,17 @@ import torch
 from sklearn.linear_model import RidgeCV
 from torch import Tensor, nn
 
+from ..models.inputs import TokenizedRows
+from ..models.modeling_stance import StanceModel
 from .arguments import Settings
 from .frozen import RowEncoder, lower_part
 from .low_rank import low_rank
 from .objective import Objective, Phase, batches_of_like_length, group, set_dropout
+from .start import Start
 from .trainer import Trainer
 
 ADAPTER_RATE = 4e-4
+LEAST_EPOCHS = 2
 
 
 class FineTuning(Objective):
@@ -70,6 +74,28 @@ class FineTuning(Objective):
         return self._validate()
 
 
+def fine_tune(
+    start: Start,
+    model: StanceModel,
+    inputs: TokenizedRows,
+    labels: Tensor,
+    trainer: Trainer,
+    validate: Callable[[], float],
+    epochs: int | None = None,
+) -> tuple[RowEncoder, Settings]:
+    """A model that knows stance gets a small adapter and keeps its last epoch; any other learns whole."""
+    config, adapter, arguments = model.config.encoder_config, start.knows_stance, trainer.arguments
+    rate = ADAPTER_RATE if adapter else 4e-5 * 768 / max(config.hidden_size, 256)
+    epochs = epochs or epochs_for(len(labels), arguments.batch_size or 16)
+    settings = arguments.settings(epochs=epochs, batch_size=16, learning_rate=rate)
+    encode = RowEncoder(model, inputs, int(config.num_hidden_layers * (0.45 if adapter else 1 / 3)), trainer)
+    if adapter and not start.predicts(model.config.label_set):
+        fit_new_head(encode, labels, trainer)
+    with unfrozen(encode, trainer, adapter):
+        trainer.fit(FineTuning(encode, labels, settings, 1 if adapter else 10, (lambda: None) if adapter else validate))
+    return encode, settings
+
+
 @contextmanager
 def unfrozen(encode: RowEncoder, trainer: Trainer, adapter: bool) -> Iterator[None]:
     """Within the block, the semantic scorer and the upper layers can learn: whole, or through a low-rank adapter."""
@@ -100,5 +126,5 @@ def fit_new_head(encode: RowEncoder, labels: Tensor, trainer: Trainer) -> None:
 
 
 def epochs_for(rows: int, batch_size: int, steps: int = 200) -> int:
-    """2, or up to 5 for a small set, which needs about `steps` steps to move the encoder."""
-    return min(max(2, round(steps / math.ceil(rows / batch_size))), 5)
+    """More, up to 5, for a small set, which needs about `steps` steps to move the encoder."""
+    return min(max(LEAST_EPOCHS, round(steps / math.ceil(rows / batch_size))), 5)

@@ -37,7 +37,7 @@ class RowEncoder:
         shape = int(inputs.lengths.sum()), model.config.encoder_config.hidden_size
         alone_on_a_cpu = trainer.device.type == "cpu" and trainer.accelerator.num_processes == 1
         fits = shape[0] * shape[1] * dtype.itemsize <= _MOST_BYTES
-        if depth and alone_on_a_cpu and fits and model.config.pooling != "mean" and has_lean_pass(model.encoder):
+        if depth and alone_on_a_cpu and fits and has_lean_pass(model.encoder):
             self._kept = torch.empty(shape, dtype=dtype)
             for rows in trainer.bar(list(inputs.by_length(trainer.device)), "frozen layers"):
                 with torch.no_grad(), trainer.autocast(True):

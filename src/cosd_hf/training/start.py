@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..loading import StanceLoader, locate
 from ..models.configuration_stance import ZERO_SHOT_HYPOTHESES
-from ..models.encoders import nli_label
+from ..models.encoders import WITH_VIEWS, nli_label
 from ..models.labels import STANCES, LabelSet
 from ..models.modeling_cosd import CoSDForStanceDetection
 from ..models.modeling_stance import StanceModel
@@ -45,9 +45,16 @@ class Start:
         own = next((name for name in ("semantic", "entailment", "zero_shot") if name in whole.scorers), None)
         name = "semantic" if own in ("semantic", None) else "entailment"
         settings = {key: getattr(config, key) for key in ("classes", "untrained", "data_hashes")}
+        if config.pooling.endswith(WITH_VIEWS):
+            settings["pooling"] = config.pooling.removesuffix(WITH_VIEWS)
+            del whole.encoder.view_attention
         model = CoSDForStanceDetection.on_encoder_of(whole, scorers=[name], **settings)
         if own is not None:
-            model.scorers[name].load_state_dict(whole.scorers[own].state_dict())
+            weights, passes = whole.scorers[own].state_dict(), len(config.hypotheses)
+            if own == "semantic":
+                by_pass = weights["classifier.weight"].unflatten(1, (passes, -1))
+                weights["classifier.weight"] = by_pass[..., : model.feature_size // passes].flatten(1)
+            model.scorers[name].load_state_dict(weights)
             model.score_weights[:] = float(whole.score_weights[0, list(whole.scorers).index(own)]) or 1.0
         return cls(model, is_blank=own is None)
 

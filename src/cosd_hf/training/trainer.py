@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import Any
 
@@ -50,25 +50,36 @@ class Trainer:
         if self.progress:
             logger.info(message)
 
-    def map_rows(
+    def each_row(
         self,
         inputs: TokenizedRows,
-        compute: Callable[[np.ndarray], Tensor],
+        compute: Callable[[np.ndarray], Iterable[Any]],
         label: str,
         exact: bool = True,
         among: np.ndarray | None = None,
-    ) -> Tensor:
+    ) -> list[Any]:
         """`compute(rows)` once for every row, or those `among`, shared between the processes. All get them in order."""
         batches = list(inputs.by_length(self.device, among=among))
         own = batches[self.accelerator.process_index :: self.accelerator.num_processes]
         with torch.no_grad(), self.autocast(not exact):
-            results = [(rows, compute(rows).float().cpu()) for rows in self.bar(own, label)]
-        rows, values = zip(*gather_object(results), strict=True)
-        return torch.cat(values)[np.concatenate(rows).argsort()].to(self.device)
+            results = [(rows, compute(rows)) for rows in self.bar(own, label)]
+        by_row = dict(pair for batch in gather_object(results) for pair in zip(*batch, strict=True))
+        return [by_row[row] for row in sorted(by_row)]
+
+    def map_rows(
+        self, inputs: TokenizedRows, compute: Callable[[np.ndarray], Tensor], *args: Any, **kwargs: Any
+    ) -> Tensor:
+        """The same, for results of one shape."""
+        results = self.each_row(inputs, lambda rows: compute(rows).float().cpu(), *args, **kwargs)
+        return torch.stack(results).to(self.device)
 
     def encode(self, model: StanceModel, inputs: TokenizedRows, label: str, exact: bool = True) -> Encoded:
         features = self.map_rows(inputs, lambda rows: model.encode(inputs.batch(rows, self.device)), label, exact)
         return Encoded(features, **{name: each.to(self.device) for name, each in inputs.extras.items()})
+
+    @torch.no_grad()
+    def logits(self, model: StanceModel, inputs: TokenizedRows, label: str) -> Tensor:
+        return model.score(self.encode(model, inputs, label, exact=False)).logits
 
     def bar(self, batches: list[np.ndarray], label: str) -> tqdm:
         return tqdm(batches, label, disable=not self.progress, leave=False, delay=2, unit="batch", mininterval=1)

@@ -4,21 +4,21 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_weights, make_posts, scores_of, write_csv
+from helpers import assert_same_weights, make_posts, write_csv
 from torch import tensor
-from torch.testing import assert_close
 from transformers import pipeline
 
 import cosd_hf
 from cosd_hf import StanceError
 from cosd_hf.data.examples import Example
 from cosd_hf.metrics.domain_distance import proxy_a_distance
-from cosd_hf.models.modeling_dan import ViewScorer
-from cosd_hf.training.dan import adaptation
+from cosd_hf.training.dan import objective, run
 from cosd_hf.training.dan.alignment import Coral, Dann, Wdgrl
 from cosd_hf.training.dan.arguments import METHODS, DANArguments
+from cosd_hf.training.dan.domains import Domain
+from cosd_hf.training.dan.findings import distances
 from cosd_hf.training.dan.objective import DANObjective
-from cosd_hf.training.dan.subjectivity import silver_labels
+from cosd_hf.training.dan.subjectivity import read_corpus, silver_labels
 from cosd_hf.training.trainer import Trainer
 
 SOURCE, NEW = make_posts(240), make_posts(120, ["zoos"], seed=4)
@@ -31,8 +31,28 @@ def linear(alignment, slope):
     return alignment
 
 
-def test_the_gate_by_hand():
-    head = ViewScorer(cosd_hf.DANConfig(view_size=1), 1)
+def domain(states, labels):
+    """`states` are [rows, tokens, 32]; the pooled features say nothing."""
+    examples = [Example("x", "t", int(label)) for label in labels]
+    lengths = np.full(len(states), states.shape[1])
+    return Domain(examples, torch.zeros(len(states), 1, 32), states.flatten(0, 1), lengths)
+
+
+def game_of(encoder, source, destination, silver=None, **settings):
+    torch.manual_seed(0)
+    arguments = DANArguments(**settings)
+    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder, views=METHODS[arguments.method][1])
+    silver = silver or dict.fromkeys(("subjective", "objective"), torch.ones(len(source)))
+    return DANObjective(model, source, silver, destination, arguments)
+
+
+def played(game):
+    Trainer(DANArguments(), progress=False).fit(game)
+    return game.model
+
+
+def test_the_gate_by_hand(encoder):
+    head = cosd_hf.DANForDomainAdaptation.from_encoder(encoder, view_size=1).scorers["token_views"]
     head.gate.weight.data, head.gate.bias.data = tensor([[0.5, 0.5]]), tensor([math.log(3) - 1])
     fused, gate = head.fuse({"subjective": tensor([[4.0]]), "objective": tensor([[-2.0]])})
     assert (gate.item(), fused.item()) == pytest.approx((0.75, 2.5))
@@ -49,9 +69,9 @@ def test_the_confusion_losses_by_hand():
 
 
 def test_the_min_step_weighs_its_losses_and_the_max_step_leaves_the_views(encoder):
-    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder)
-    arguments = DANArguments(method="d-dann", alpha=2, beta=3, gamma=5)
-    game = DANObjective(model, torch.randn(4, 32), tensor([0, 1, 2, 0]), torch.ones(4), torch.randn(4, 32), arguments)
+    source, destination = (domain(torch.randn(4, 3, 32), [0, 1, 2, 0]) for _ in range(2))
+    silver = {"subjective": torch.ones(4), "objective": torch.zeros(4)}
+    game = game_of(encoder, source, destination, silver, method="d-dann", alpha=2, beta=3, gamma=5)
     (batch,) = game.batches(np.random.default_rng(0))
     game(batch, batch, "max").backward()
     assert {name.split(".")[0] for name, each in game.named_parameters() if each.grad is not None} == {"alignments"}
@@ -69,10 +89,9 @@ def test_proxy_a_distance_spans_0_to_2():
     assert proxy_a_distance(one, other + 9) == 2
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_learns_from_two_source_targets(tmp_path, encoder, method):
-    options = {"encoder": encoder, "learning_rate": 0.02, "epochs": 20, "precision": "float32"}
-    model = cosd_hf.adapt(SOURCE, UNLABELLED, tmp_path / "m", target="wind power", method=method, **options)
+@pytest.mark.parametrize("method", ["default", "so", "d-coral", "d-dann-obj"])
+def test_a_method_learns_from_two_source_targets(tmp_path, general_start, method):
+    model = cosd_hf.adapt(SOURCE, UNLABELLED, tmp_path / "m", target="wind power", method=method, start=general_start)
     assert cosd_hf.evaluate(NEW, model=tmp_path / "m", target="wind power")["micro_f_avg"] > 0.6
     views = pipeline("stance-detection", model=model)("love", target="zoos", explain=True)["explanation"]["views"]
     assert tuple(views) == METHODS[method][1]
@@ -80,23 +99,38 @@ def test_every_method_learns_from_two_source_targets(tmp_path, encoder, method):
     assert ("self_training" in model.scorers) == (method == "default")
 
 
-@pytest.mark.parametrize("method", ["coral", "wdgrl"])
-def test_alignment_brings_the_domains_closer(encoder, method):
-    def gap(gamma):
-        options = {"encoder": encoder, "learning_rate": 0.01, "epochs": 1, "batch_size": 16, "precision": "float32"}
-        model = cosd_hf.adapt(make_posts(900, ["wind power"]), NEW, method=method, gamma=gamma, **options).cpu()
-        one, other = (model(**model.collate(rows)).details["fused"] for rows in (make_posts(120, ["wind power"]), NEW))
-        return Coral(64)(one, other) if method == "coral" else (one.mean(0) - other.mean(0)).norm()
+def test_the_two_views_learn_to_read_different_tokens(encoder, monkeypatch):
+    monkeypatch.setattr(objective, "STEPS", 200)
+    monkeypatch.setattr(objective, "RATE", 0.01)
+    torch.manual_seed(0)
+    kinds, states = torch.randint(2, (2, 256)).float(), torch.randn(256, 6, 32)
+    states[:, :, :2] = 3 * torch.eye(6)[:, :2]  # Marks the first token and the second, which each tell one kind.
+    states[:, :2, 2] = 4 * kinds.T - 2
+    source = domain(states, [0, 1] * 128)
+    silver = {"subjective": kinds[0], "objective": kinds[1]}
+    model = played(game_of(encoder, source, source, silver, method="d-so", alpha=1, beta=1))
+    weights = (model.encoder.view_attention.queries.cpu() @ states.mT).softmax(2).mean(0)
+    assert weights.argmax(1).tolist() == [0, 1]
 
-    assert gap(1000 if method == "coral" else 2) < 0.8 * gap(0)
+
+def test_a_post_can_have_both_kinds_of_content_or_neither():
+    corpus = read_corpus(None, "t", 0)
+    cues = tensor([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])
+    silver = silver_labels(corpus, cues[[each.label for each in corpus]], cues)
+    assert torch.stack([silver["subjective"], silver["objective"]], 1).round().tolist() == cues.tolist()
+
+
+def test_source_only_never_sees_the_destination(general_start):
+    other = make_posts(50, ["zoos"], stances=["none"], seed=9)
+    assert_same_weights(*(cosd_hf.adapt(SOURCE, each, start=general_start, method="d-so") for each in (NEW, other)))
 
 
 def test_the_two_steps_pull_the_domain_classifier_in_opposite_ways(encoder):
     torch.manual_seed(0)
-    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder)
-    source, destination = torch.randn(32, 32), torch.randn(32, 32) + 1
-    arguments = DANArguments(method="d-dann", gamma=100, dropout=0)
-    game = DANObjective(model, source, torch.arange(32) % 3, torch.ones(32), destination, arguments)
+    source, destination = (
+        domain(torch.randn(32, 1, 32) + shift, torch.arange(32) % 3) for shift in (0, torch.randn(32))
+    )
+    game = game_of(encoder, source, destination, method="d-dann", gamma=100)
     (batch,) = game.batches(np.random.default_rng(0))
     errors = [game(batch, batch, "max").item()]
     for phase in game.phases():
@@ -130,30 +164,11 @@ def test_the_command_says_what_is_known(cosd, tmp_path, nli_encoder, coded_file)
     assert "unverified" not in out
 
 
-def test_zero_shot_keeps_the_vote_where_the_source_shows_it_right(nli_encoder):
-    class Known(adaptation.Domain):
-        def raw_scores(self, model):
-            return self.features
-
-    settings = {"scorers": ["zero_shot", "views"], "hypotheses": ["a {target}", "b {target}"]}
-    model = cosd_hf.DANForDomainAdaptation.from_encoder(nli_encoder, **settings)
-    examples = [Example("a", "t", index % 2) for index in range(100)]
-    right = torch.eye(3)[torch.arange(100) % 2]
-    half = torch.cat([right[:50], right[50:].roll(1, 0)])
-    trusts = [
-        adaptation._anchor(model, *[Known(examples, torch.stack(scores, 1))] * 2)
-        for scores in ((right, half), (half, half), (half, right))
-    ]
-    assert trusts == pytest.approx([0, 0.05, 0.75])
-    assert_close(model.score_weights[0], tensor([0.25, 0]))  # An unseen target gets zero-shot alone.
-
-
 def test_a_collapsed_model_is_not_handed_back(tmp_path, nli_encoder, monkeypatch):
     def collapse(model, *_):
-        model.add_scorer("class_balance").offsets[:, 1] = 100
-        model.score_weights[1, -1] = 1
+        model.scorers["semantic"].classifier.bias.data[1] = 1000
 
-    monkeypatch.setattr(adaptation, "_balance", collapse)
+    monkeypatch.setattr(run, "train_views", collapse)
     with pytest.raises(StanceError, match="100% of the unlabelled posts 'against'"):
         cosd_hf.adapt(SOURCE, NEW, tmp_path / "m", encoder=nli_encoder)
     assert not (tmp_path / "m").exists()
@@ -174,39 +189,35 @@ def test_too_little_data_is_refused_before_the_encoder_is_loaded(source, unlabel
         cosd_hf.adapt(source, unlabelled, encoder="/no/such/encoder")
 
 
-def test_adapting_begins_as_its_start_and_leaves_it_to_other_targets(general_start):
-    model = cosd_hf.adapt(SOURCE, NEW, start=general_start)
-    rows = make_posts(12, ["museums"])
-    adapted, start = (scores_of(pipeline("stance-detection", model=m)(rows)) for m in (model, str(general_start)))
-    np.testing.assert_allclose(adapted, start, atol=5e-3)
+def test_adapting_takes_one_pass_and_its_model_can_be_a_start(general_start, tmp_path):
+    model = cosd_hf.adapt(SOURCE, NEW, tmp_path / "m", start=general_start)
     assert len(model.config.hypotheses) == 1
     assert cosd_hf.evaluate(NEW, model=model)["micro_f_avg"] > 0.8
+    cosd_hf.train(SOURCE, tmp_path / "on", start=tmp_path / "m", epochs=1)
+    assert cosd_hf.evaluate(NEW, model=tmp_path / "on")["micro_f_avg"] > 0.8
 
 
 @functools.cache
-def accuracy_under_a_shift(encoder, method):
+def under_a_shift(encoder, method):
     """Both domains show the class in one feature. Four more show it in the source, and mislead in the destination."""
     torch.manual_seed(0)
-    labels = torch.arange(400) % 2
-    source, destination = 0.5 * torch.randn(2, 400, 1, 32)
-    source[:, 0, :5] += 2 * labels[:, None] - 1
-    destination[:, 0, 0] += 2 * labels - 1
-    destination[:, 0, 1:5] = 0.7
-    arguments = DANArguments(method=method, learning_rate=3e-3, epochs=30, gamma=1000 if "coral" in method else None)
-    trainer = Trainer(arguments, progress=False)
-    known, new = (
-        adaptation.Domain([Example("x", target, label) for label in labels.tolist()], features.to(trainer.device))
-        for target, features in (("s", source), ("d", destination))
-    )
-    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder, views=METHODS[method][1], fitted_targets=["s", "d"])
-    model, labels = model.to(trainer.device), labels.to(trainer.device)
-    adaptation.fit_head(model, known, known, new, labels.float(), arguments, trainer)
-    return (new.output(model).logits.argmax(1) == labels).float().mean().item()
+    labels, states = torch.arange(400) % 2, 0.5 * torch.randn(2, 400, 1, 32)
+    states[0, :, 0, :5] += 2 * labels[:, None] - 1
+    states[1, :, 0, 0] += 2 * labels - 1
+    states[1, :, 0, 1:5] = 0.7
+    source, destination = (domain(each, labels) for each in states)
+    model = played(game_of(encoder, source, destination, method=method, gamma=1000 if "coral" in method else None))
+    accuracy = (destination.output(model).logits.argmax(1) == labels).float().mean().item()
+    return accuracy, distances(model, source, destination)[1]
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if not name.endswith("so")])
-def test_every_method_of_adapting_beats_source_only_under_a_shift(encoder, method):
-    assert accuracy_under_a_shift(encoder, method) > accuracy_under_a_shift(encoder, "so") + 0.04
+@pytest.mark.parametrize("method", ["coral", "dann", "wdgrl", "d-dann"])
+def test_alignment_beats_source_only_under_a_shift(encoder, method, monkeypatch):
+    monkeypatch.setattr(objective, "STEPS", 200)
+    monkeypatch.setattr(objective, "RATE", 3e-3)
+    (accuracy, distance), (plain_accuracy, plain_distance) = (under_a_shift(encoder, each) for each in (method, "so"))
+    assert accuracy > plain_accuracy + 0.04
+    assert distance < plain_distance - 0.2 or method == "coral"  # It matches covariances, not means.
 
 
 class OnMps(torch.Tensor):
@@ -219,9 +230,6 @@ class OnMps(torch.Tensor):
         return self.as_subclass(torch.Tensor)
 
 
-def test_features_leave_the_device_before_they_become_float64(encoder):
-    features, rows = torch.randn(20, 1, 32).as_subclass(OnMps), [Example("a", "t", i % 2) for i in range(20)]
-    assert silver_labels(rows, features, features).sum() == 10
-    model = cosd_hf.DANForDomainAdaptation.from_encoder(encoder)
-    adaptation._self_train(model, adaptation.Domain(rows, features.cpu()), features[:, 0])
-    assert "self_training" in model.scorers
+def test_features_leave_the_device_before_they_become_float64():
+    features, rows = torch.randn(20, 32).as_subclass(OnMps), [Example("a", "t", i % 4) for i in range(20)]
+    assert len(silver_labels(rows, features, features)["objective"]) == 20

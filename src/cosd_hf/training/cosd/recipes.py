@@ -19,7 +19,7 @@ from ...processes import on_main_process
 from ..arguments import RunArguments, Settings
 from ..calibration import fit_scale
 from ..data import TrainingData, labels_of, prepare
-from ..fine_tuning import ADAPTER_RATE, FineTuning, epochs_for, fit_new_head, unfrozen
+from ..fine_tuning import fine_tune
 from ..frozen import RowEncoder
 from ..privacy import target_settings
 from ..start import Start
@@ -151,19 +151,25 @@ class DefaultRecipe(Recipe):
             start = self._as_it_is(self.start)
             self.logits[START] = logits_of(start, self.held_out(start))
         model = self.new_model()
-        encode = self._fine_tune(model)
+        rows, validate = prepare(model, self.data.training), partial(self.validate, model)
+        encode, self.settings = fine_tune(self.start, model, rows, self.labels, self.trainer, validate)
         held = self.held_out(model)
         self.logits["semantic score alone"] = logits_of(model, held)
         if self.fitted.targets:
             self._train_graph(model, encode)
         weigh_scores(model, held, self.held_labels)
         self.logits[TRAINED] = logits_of(model, held)
-        scores = {name: headline(self.data.score(logits)) for name, logits in self.logits.items()}
-        if scores[TRAINED] >= scores.get(START, 0):
+        if START not in self.logits or not self._start_is_better():
             return model
         self.saved, start = START, self._as_it_is(self.load_start())
         start.score_weights *= fit_scale(self.logits[START], self.held_labels, start.config.trained_ids)
         return start
+
+    def _start_is_better(self) -> bool:
+        """By more than one standard error. A few validation rows would otherwise often throw a gain away."""
+        start, trained = (self.logits[name].argmax(1) == self.held_labels for name in (START, TRAINED))
+        scores = [headline(self.data.score(self.logits[name])) for name in (START, TRAINED)]
+        return scores[0] > scores[1] and int(start.sum() - trained.sum()) >= int((start != trained).sum()) ** 0.5
 
     def _as_it_is(self, start: Start) -> CoSDForStanceDetection:
         """The start, answering with this run's classes."""
@@ -173,21 +179,6 @@ class DefaultRecipe(Recipe):
         config.update({"max_text_length": min(self.arguments.max_length, config.max_text_length)})
         config.only_target = target_settings(self.data.training, None)["only_target"]
         return start.model
-
-    def _fine_tune(self, model: CoSDForStanceDetection) -> RowEncoder:
-        """A model that knows stance gets a small adapter and keeps its last epoch; any other learns whole."""
-        config, adapter = model.config.encoder_config, self.start.knows_stance
-        rate = ADAPTER_RATE if adapter else 4e-5 * 768 / max(config.hidden_size, 256)
-        epochs = epochs_for(len(self.labels), self.arguments.batch_size or 16)
-        self.settings = self.arguments.settings(epochs=epochs, batch_size=16, learning_rate=rate)
-        depth = int(config.num_hidden_layers * (0.45 if adapter else 1 / 3))
-        encode = RowEncoder(model, prepare(model, self.data.training), depth, self.trainer)
-        if adapter and START not in self.logits:
-            fit_new_head(encode, self.labels, self.trainer)
-        with unfrozen(encode, self.trainer, adapter):
-            validate = (lambda: None) if adapter else (lambda: self.validate(model))
-            self.trainer.fit(FineTuning(encode, self.labels, self.settings, 1 if adapter else 10, validate))
-        return encode
 
     def _train_graph(self, model: CoSDForStanceDetection, encode: RowEncoder) -> None:
         rows = (encode.inputs.extras["target_ids"] >= 0).nonzero()[:, 0]

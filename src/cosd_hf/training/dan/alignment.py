@@ -26,7 +26,7 @@ class Alignment(nn.Module):
 class Coral(Alignment):
     """The squared Frobenius distance of the covariances, over 4 d^2."""
 
-    weight = 10.0
+    weight = 1000.0
     needs_whole_batch = True
 
     def forward(self, source: Tensor, destination: Tensor) -> Tensor:

@@ -7,16 +7,14 @@ from ..arguments import RunArguments
 
 _ALIGNMENTS = ("so", "coral", "dann", "wdgrl")
 METHODS = {  # name -> (alignment, views)
-    "default": ("coral", VIEWS[0]),
+    "default": ("wdgrl", VIEWS[0]),
     **{alignment: (alignment, VIEWS[1]) for alignment in _ALIGNMENTS},
     **{f"d-{alignment}": (alignment, VIEWS[0]) for alignment in _ALIGNMENTS},
     "d-dann-subj": ("dann", VIEWS[2]),
     "d-dann-obj": ("dann", VIEWS[3]),
 }
 ADDITIONS = {
-    "anchor": "stay near the start, as far as the source shows it to be good",
-    "centring": "centre each target's features on their own mean",
-    "balance": "weigh the source's classes equally, and nudge the destination's shares towards balance",
+    "balance": "take back part of what was learnt of the source's class shares",
     "self_training": "fit a score to the model's own labels for the destination",
 }
 MIN_POSTS = 20
@@ -27,14 +25,12 @@ class DANArguments(RunArguments):
     """
     Attributes:
         method: A key of `METHODS`.
-        anchor, centring, balance, self_training: `ADDITIONS` to the paper; on for `default` and off otherwise.
+        balance, self_training: `ADDITIONS` to the paper; on for `default` and off otherwise.
         alpha, beta, gamma: The weights of the subjectivity, objectivity and confusion losses.
         max_posts: A larger unlabelled file is sampled down to this.
     """
 
     method: str = "default"
-    anchor: bool | None = None
-    centring: bool | None = None
     balance: bool | None = None
     self_training: bool | None = None
     alpha: float = 0.1
@@ -46,7 +42,7 @@ class DANArguments(RunArguments):
         super().__post_init__()
         object.__setattr__(self, "method", self.method.lower())
         self.require_choice("method", METHODS)
-        self.require_at_least(alpha=0, beta=0, gamma=0, max_posts=MIN_POSTS, batch_size=4)
+        self.require_at_least(alpha=0, beta=0, gamma=0, max_posts=MIN_POSTS)
         for name in ADDITIONS:
             if getattr(self, name) is None:
                 object.__setattr__(self, name, self.method == "default")

@@ -6,23 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from torch import Tensor
+
 from ...data.columns import Classes, LabelMap, ReadKeywords, ReadOptions
 from ...data.examples import CodedPosts, Example, hash_examples
 from ...data.uncoded import read_uncoded
 from ...metrics.baselines import rows_by_target
 from ...models.errors import StanceError
 from ...models.modeling_dan import DANForDomainAdaptation
-from ..data import TrainingData
+from ..calibration import fit_scale
+from ..data import TrainingData, labels_of, prepare
+from ..privacy import common_targets, target_settings
 from ..runs import among, finish_run, reading, running, with_classes_of_start
 from ..start import Start
 from ..summary import Summary, count_labels, settings_of
-from .adaptation import Domain, fit_head, has_start, new_model
+from ..trainer import Trainer
+from .adaptation import learn_source, train_views, with_views
 from .arguments import MIN_POSTS, DANArguments
-from .findings import compare, describe, refuse_collapsed, verify
-from .objective import settings_for
-from .subjectivity import read_corpus, silver_labels
-
-VALIDATION_SHARE = 0.2  # Larger than CoSD's, because it must also show how good the start is.
+from .domains import Domain
+from .findings import compare, describe, refuse_collapsed
+from .subjectivity import read_corpus
 
 
 def adapt(
@@ -41,8 +44,6 @@ def adapt(
     method: str = "default",
     subjectivity: Sequence[str | Path] | None = None,
     max_posts: int = 3000,
-    anchor: bool | None = None,
-    centring: bool | None = None,
     balance: bool | None = None,
     self_training: bool | None = None,
     alpha: float = 0.1,
@@ -78,7 +79,7 @@ def adapt(
     arguments, how = among(DANArguments, locals()), reading(locals())
     how = replace(with_classes_of_start(start, how), shared=True)
     try:
-        known = TrainingData.read(data, None, replace(how, target=source_target), seed, VALIDATION_SHARE)
+        known = TrainingData.read(data, None, replace(how, target=source_target), seed)
     except StanceError as error:  # Here, --target is the destination's.
         raise StanceError(re.sub(r"--target(?!-)", "--source-target", str(error))) from None
     posts = read_uncoded(unlabeled, how, MIN_POSTS, max_posts, seed)
@@ -86,27 +87,33 @@ def adapt(
     corpus = read_corpus(subjectivity, known.training[0].target, seed)
     rows = [known.hashes, known.labels, hash_examples(posts), hash_examples(corpus)]
     with running(arguments, output, overwrite, [data, unlabeled, coded, subjectivity], rows) as trainer:
-        begun = Start.load(start, encoder)
-        model = new_model(begun, known, posts, arguments).to(trainer.device)
-        if not has_start(model):
-            if anchor:
-                raise StanceError("--anchor needs a start that answers with these classes. Leave it out.")
-            arguments = replace(arguments, anchor=False)
-        named = {"source": known.training, "validation": known.validation, "destination": posts, "subjectivity": corpus}
-        source, validation, destination, sentences = (Domain.encode(model, e, trainer, n) for n, e in named.items())
-        subjective = silver_labels(corpus, sentences.features, source.features)
-        trust = fit_head(model, source, validation, destination, subjective, arguments, trainer)
-        settings = settings_of(arguments, trainer, settings_for(arguments, len(known.training)))
-        summary = Summary(settings, count_labels(known.training, len(known.labels)), "", {}, "adapted")
-        describe(model, source, destination, trust, summary)
+        begun, scored = Start.load(start, encoder), sample or known.validation
+        logits = _before(begun, known, scored, trainer)
+        learnt, settings = learn_source(begun, known, trainer)
+        seen = [*known.training, *posts]
+        model = with_views(learnt, arguments, **target_settings(seen, common_targets(seen)))
+        named = {"source": known.training, "destination": posts, "subjectivity": corpus}
+        source, destination, sentences = (Domain.read(model, rows, trainer, name) for name, rows in named.items())
+        train_views(model, source, destination, sentences, arguments, trainer)
+        held = trainer.logits(model, prepare(model, known.validation), "validating")
+        model.score_weights *= fit_scale(held, labels_of(known.validation, held.device), model.config.trained_ids)
+        logits["adapted"] = held if sample is None else trainer.logits(model, prepare(model, sample), "coded sample")
+        counts = count_labels(known.training, len(known.labels))
+        summary = Summary(settings_of(arguments, trainer, settings), counts, "", {}, "adapted")
+        describe(model, source, destination, summary)
         if arguments.method == "default":
             refuse_collapsed(summary)
-        if sample is None:
-            compare(model, validation, "held-out rows of the source, not of the new target", summary)
-            summary.findings.append("The gain is unverified. Code about 100 of the posts and pass them as --coded.")
-        else:
-            verify(model, Domain.encode(model, sample, trainer, "coded sample"), summary)
+        compare(logits, scored, known.labels, sample is not None, summary)
         return finish_run(trainer, model, summary, [*known.hashes, *begun.model.config.data_hashes])
+
+
+def _before(start: Start, source: TrainingData, rows: list[Example], trainer: Trainer) -> dict[str, Tensor]:
+    model = start.model.to(trainer.device)
+    if start.predicts(source.labels):
+        columns = [model.config.label_set.index(name) for name in source.labels]
+        return {"before: the start": trainer.logits(model, prepare(model, rows), "the start")[:, columns]}
+    counts = labels_of(source.training, trainer.device).bincount()
+    return {"before: source majority": counts.expand(len(rows), -1)}
 
 
 def _read_sample(coded: Any, how: ReadOptions, posts: list[Example]) -> list[Example]:

@@ -1,4 +1,4 @@
-"""Silver subjectivity labels, from a classifier on the encoder's features. It needs no download."""
+"""Silver labels: has a post any subjective content, and has it any objective? It can have both, or neither."""
 
 import json
 import random
@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
 from ...data.examples import Example
@@ -16,18 +18,22 @@ from ...data.text_files import TextFile
 from ...models.errors import StanceError
 
 MAX_SENTENCES = 500  # Of each kind; each costs as much as a post.
+BITS = {"subjective": 1, "objective": 2}  # Of a sentence's label.
 
 
 def read_corpus(paths: Sequence[str | Path] | None, target: str, seed: int) -> list[Example]:
-    """Subjective sentences (label 1) and objective ones (0), from two files with one a line, or our own few."""
+    """Sentences of the two kinds, from two files or our own few; some pairs of them, joined; and some of neither."""
+    built_in = json.loads(files(__package__).joinpath("subjectivity.json").read_text("utf-8"))
     if paths is None:
-        built_in = json.loads(files(__package__).joinpath("subjectivity.json").read_text("utf-8"))
-        kinds = [built_in["subjective"], built_in["objective"]]
+        kinds = [built_in[kind] for kind in BITS]
     elif isinstance(paths, str | Path) or len(paths) != 2:
         raise StanceError("--subjectivity takes two files: subjective sentences, then objective ones, one a line.")
     else:
         kinds = [_sentences(Path(path).expanduser(), seed) for path in paths]
-    return [Example(text, target, label) for label, texts in zip((1, 0), kinds, strict=True) for text in texts]
+    pairs = list(zip(*kinds, strict=False))[::2]
+    both = [" ".join(pair[:: 1 if index % 2 else -1]) for index, pair in enumerate(pairs)]
+    by_label = [built_in["neither"], *kinds, both]
+    return [Example(text, target, label) for label, texts in enumerate(by_label) for text in texts]
 
 
 def _sentences(path: Path, seed: int) -> list[str]:
@@ -37,9 +43,11 @@ def _sentences(path: Path, seed: int) -> list[str]:
     return random.Random(seed).sample(lines, min(len(lines), MAX_SENTENCES))
 
 
-def silver_labels(corpus: Sequence[Example], corpus_features: Tensor, features: Tensor) -> Tensor:
-    """1 for the more subjective half of the rows. A corpus's own threshold would not carry over to another genre."""
-    known, asked = (scale(each.flatten(1).cpu().double().numpy()) for each in (corpus_features, features))
-    classifier = LogisticRegression(alpha=100, max_iter=1000).fit(known, [each.label for each in corpus])
-    scores = torch.from_numpy(classifier.decision_function(asked))
-    return (scores > scores.median()).float().to(features.device)
+def silver_labels(corpus: Sequence[Example], corpus_features: Tensor, features: Tensor) -> dict[str, Tensor]:
+    """For each kind of content, a classifier's probability that each row has some."""
+    known, asked = (each.cpu().double().numpy() for each in (corpus_features, features))
+    labels, silver = np.array([each.label for each in corpus]), {}
+    for kind, bit in BITS.items():
+        classifier = make_pipeline(StandardScaler(), LogisticRegression(alpha=10, max_iter=1000))
+        silver[kind] = classifier.fit(known, labels & bit > 0).predict_proba(asked)[:, 1]
+    return {kind: torch.from_numpy(each).float().to(features.device) for kind, each in silver.items()}
