@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..models.errors import StanceError, shown
+from ..models.inputs import Query
 from ..models.labels import target_key
 from ..models.words import without_html
 from .columns import PRINTED_DATA, ReadOptions, find_column, plain
@@ -31,6 +32,11 @@ class Example(NamedTuple):
     label: int
     row: int = 0
     split: str | None = None
+    context: str = ""
+
+    @property
+    def query(self) -> Query:
+        return Query(self.text, self.target, self.context)
 
 
 class Posts:
@@ -156,6 +162,7 @@ def read_coded(data: Any, layout: ReadOptions, only_target: str | None = None) -
 def hash_examples(examples: list[Example], rows_before: int = 0) -> str:
     """The same for the same rows in any file format."""
     digest = hashlib.sha256()
-    for text, target, label, row, split in examples:
-        digest.update(json.dumps([text.split(), target_key(target), label, row - rows_before, split]).encode())
+    for text, target, label, row, split, context in examples:
+        fields = [text.split(), target_key(target), label, row - rows_before, split, *context.split()]
+        digest.update(json.dumps(fields).encode())
     return digest.hexdigest()

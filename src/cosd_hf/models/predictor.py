@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -11,19 +12,48 @@ import torch
 from torch import Tensor
 
 from .errors import CheckpointError, StanceError, shown
-from .explanations import Explanation, word_weights
-from .inputs import Query, TokenizedRows, as_read, check_target_fits
+from .explanations import Explanation, log_odds, quoted, word_weights
+from .inputs import Query, TokenizedRows, as_read, check_target_fits, count_tokens, room_for_text
 from .modeling_stance import StanceModel
+from .windows import (
+    MAX_CHARACTERS,
+    Sentence,
+    Span,
+    clarity_of,
+    closer_looks,
+    merged,
+    neutral_classes,
+    sentences_of,
+    span_of,
+    widened,
+    window_size,
+    windows_of,
+)
 
-WINDOW = 2048  # Rows sorted by length together; a lazy input is read no further ahead than this.
+READ_AHEAD = 2048  # Rows sorted by length together; a lazy input is read no further ahead than this.
 GPU_SLICE = 512
 Backend = Callable[[dict[str, Tensor]], Tensor]  # A batch to its logits, in place of the torch model.
+
+
+class Reading(NamedTuple):
+    """What was found in a text that one pass could not hold. Spans are offsets into the query's text.
+
+    Attributes:
+        decisive: The passage that gave the label.
+        evidence: The same with its neighbouring sentences.
+        windows: Each window and its logits.
+    """
+
+    decisive: Span
+    evidence: Span
+    windows: dict[Span, list[float]]
 
 
 class Prediction(NamedTuple):
     probabilities: list[float]
     truncated: bool
     unseen_target: bool
+    reading: Reading | None = None
 
     @property
     def label(self) -> int:
@@ -54,30 +84,62 @@ class Predictor:
     def device(self) -> torch.device:
         return self.model.device
 
-    def query(self, text: object, target: object = None) -> Query:
+    def query(self, text: object, target: object = None, context: object = None) -> Query:
         """Checked, and with the model's only target if none is named."""
         if not isinstance(text, str) or not text.strip():
             raise StanceError(f"the text is {shown(text)}. Pass a string that is not empty.")
+        if context is not None and not isinstance(context, str):
+            raise StanceError(f"the context is {shown(context)}. Pass the post that the text replies to, as a string.")
+        if len(text) > MAX_CHARACTERS:
+            raise StanceError(f"{shown(text)} has over {MAX_CHARACTERS:,} characters. Split it into parts.")
         if target is None:
             target = self.model.config.only_target
-        if isinstance(target, list | tuple):
-            raise StanceError("target= is one target. For several, pass a list of {'text': ..., 'target': ...}.")
         if not isinstance(target, str) or not target.strip():
             raise StanceError(
                 f"the target is {shown(target)}. Say what the stance is about, as in target='wind power'."
             )
         check_target_fits(self.model.config, self.model.tokenizer, target)
-        return Query(text, target)
+        return Query(text, target, context or "")
 
     def predict(self, queries: Iterable[Query], batch_size: int | None = None) -> Iterator[Prediction]:
         queries = iter(queries)
-        while window := list(islice(queries, WINDOW)):
-            unseen = {target: self.model.known.is_unseen(target) for target in {each.target for each in window}}
-            probabilities, truncated = [], []
-            for rows in self._prepared(window):
-                probabilities += self._logits(rows, batch_size).softmax(1).tolist()
-                truncated += rows.truncated.tolist()
-            yield from map(Prediction, probabilities, truncated, (unseen[each.target] for each in window))
+        while ahead := list(islice(queries, READ_AHEAD)):
+            unseen = {target: self.model.known.is_unseen(target) for target in {each.target for each in ahead}}
+            fitting: list[list[float] | None] = []
+            for rows in self._prepared(ahead):
+                found = iter(self._logits(rows, batch_size, np.flatnonzero(~rows.truncated)).softmax(1).tolist())
+                fitting += [None if is_long else next(found) for is_long in rows.truncated]
+            for query, probabilities in zip(ahead, fitting, strict=True):
+                if probabilities is None:
+                    yield self._predict_long(query, batch_size)
+                else:
+                    yield Prediction(probabilities, False, unseen[query.target])
+
+    def sentences(self, query: Query) -> tuple[list[Sentence], int]:
+        """A long text's sentences, and the most tokens that a window may have."""
+        config, tokenizer = self.model.config, self.model.tokenizer
+        room = room_for_text(config, tokenizer, self.model.known.spelling(query.target))
+        size = window_size(room // 2 if query.context and config.reads_replies else room)
+        return sentences_of(query.text, partial(count_tokens, config, tokenizer), size), size
+
+    def _predict_long(self, query: Query, batch_size: int | None) -> Prediction:
+        """Its passages share no batch with another text's, whose rounding could change which of them is chosen."""
+        (sentences, size), neutral = self.sentences(query), neutral_classes(self.model.config.label_set)
+
+        def read(passages: list[range]) -> tuple[Tensor, bool]:
+            texts = [query.text[slice(*span_of(sentences, each))] for each in passages]
+            rows = self.model.prepare([query._replace(text=text) for text in texts])
+            return self._logits(rows, batch_size).double(), bool(rows.truncated.any())
+
+        windows = windows_of(sentences, size)
+        logits, truncated = read(windows)
+        by_window = dict(zip((span_of(sentences, each) for each in windows), logits.tolist(), strict=True))
+        if closer := closer_looks(sentences, windows, clarity_of(logits.softmax(1).numpy(), neutral), size):
+            logits = torch.cat([logits, read(closer)[0]])
+        best, probabilities = merged(logits.softmax(1).numpy(), neutral, len(windows))
+        passage = [*windows, *closer][best]
+        reading = Reading(span_of(sentences, passage), span_of(sentences, widened(sentences, passage, size)), by_window)
+        return Prediction(probabilities.tolist(), truncated, self.model.known.is_unseen(query.target), reading)
 
     def _prepared(self, queries: Sequence[Query]) -> Iterator[TokenizedRows]:
         """While a GPU works on one slice, a thread tokenises the next. A CPU has no idle time to fill."""
@@ -94,17 +156,23 @@ class Predictor:
         with torch.no_grad(), torch.autocast(self.device.type, torch.float16, enabled=half):
             return self.model(**batch)
 
-    def _logits(self, rows: TokenizedRows, batch_size: int | None = None) -> Tensor:
+    def _logits(self, rows: TokenizedRows, batch_size: int | None = None, among: np.ndarray | None = None) -> Tensor:
         if self.model.training:
             self.model.eval()
         device, run = self.device, self.backend or (lambda batch: self._forward(batch).logits)
-        batches = list(rows.by_length(device, batch_size))
-        # Results stay on the device until the window ends, so a GPU runs while the next batch is padded.
+        if not (batches := list(rows.by_length(device, batch_size, among))):
+            return torch.empty(0, self.model.config.num_labels)
+        # Results stay on the device until the last batch, so a GPU runs while the next batch is padded.
         logits = torch.cat([run(rows.batch(each, device)) for each in batches])
         return logits.float().cpu()[np.concatenate(batches).argsort()]
 
-    def explain(self, query: Query, label: int) -> Explanation:
-        model, names = self.model, self.model.config.label_set.names
+    def explain(self, query: Query, prediction: Prediction) -> Explanation:
+        """Of a long text, it weighs the windows, and all else is about the passage that decided."""
+        model, names, label, passages = self.model, self.model.config.label_set.names, prediction.label, {}
+        if (reading := prediction.reading) is not None:
+            weights = zip(reading.windows, log_odds(torch.tensor([*reading.windows.values()]), label), strict=True)
+            passages["passages"] = [{**quoted(query.text, span), "weight": float(odds)} for span, odds in weights]
+            query = query._replace(text=query.text[slice(*reading.decisive)])
         output = self._forward(model.prepare([query]).batch([0], self.device))
 
         def by_class(scores: Tensor) -> dict[str, float]:
@@ -118,5 +186,6 @@ class Predictor:
             logits=by_class(output.logits[0]),
             contributions=dict(zip(model.scorers, map(by_class, output.parts[0]), strict=True)),
             words=word_weights(as_read(model.config, query.text) or query.text, label, logits_of),
+            **passages,
             **model.evidence({name: values[0] for name, values in output.details.items()}, query.target),
         )

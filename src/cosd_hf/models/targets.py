@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from .errors import StanceError, shown
 from .labels import target_key
 from .words import piece_spans, points_at_someone
 
@@ -23,6 +24,24 @@ def is_name(target: str) -> bool:
 def digest(target: str) -> str:
     """Stands for a target that may not be named."""
     return "sha256:" + hashlib.sha256(target_key(target).encode("utf-8", "replace")).hexdigest()
+
+
+def wordings_of(targets: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
+    """Several targets: each one's name in the results, and the wording that the model reads."""
+    pairs = list(targets.items()) if isinstance(targets, Mapping) else [(each, each) for each in targets]
+    if not pairs:
+        raise StanceError("the list of targets is empty. Name one or more, as in target=['wind power', 'coal'].")
+    seen = set()
+    for name, wording in pairs:
+        for each in (name, wording):
+            if not isinstance(each, str) or not each.strip():
+                raise StanceError(f"one of the targets is {shown(each)}. Give each as a string that is not empty.")
+        if target_key(name) in seen:
+            raise StanceError(
+                f"the target {shown(name)} is named twice. Every text gets every target, so name each once."
+            )
+        seen.add(target_key(name))
+    return dict(pairs)
 
 
 class KnownTargets:

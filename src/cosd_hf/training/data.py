@@ -13,10 +13,12 @@ from ..data.examples import Example, read_coded
 from ..data.splits import split_off, validation_size
 from ..metrics.baselines import rows_by_target, score_labels
 from ..models.errors import StanceError
-from ..models.inputs import Query, TokenizedRows, check_target_fits
-from ..models.labels import LabelSet, target_key
+from ..models.inputs import TokenizedRows, check_target_fits
+from ..models.labels import STANCES, LabelSet, target_key
 from ..models.modeling_stance import StanceModel
+from ..models.scorers import EntailmentScorer
 from ..models.words import post_key
+from .passages import decisive_passage, passage_on_target, shortened
 
 logger = logging.getLogger(__name__)
 MAX_TARGETS = 100_000
@@ -81,9 +83,19 @@ def _not_among(training: list[Example], validation: list[Example]) -> list[Examp
 
 
 def prepare(model: StanceModel, examples: Sequence[Example]) -> TokenizedRows:
+    """One row for each example. A model that is given replies to learn from will read contexts from then on."""
+    config = model.config
     for target in {each.target for each in examples}:
-        check_target_fits(model.config, model.tokenizer, target)
-    return model.prepare([Query(each.text, each.target) for each in examples])
+        check_target_fits(config, model.tokenizer, target)
+    asks_nli = any(isinstance(each, EntailmentScorer) for each in model.scorers.values())
+    if not (config.data_hashes or asks_nli) and any(each.context for each in examples):
+        config.learnt_replies = True
+    rows = model.prepare([each.query for each in examples])
+    if not rows.truncated.any():
+        return rows
+    knows_stance = config.pooling.startswith("nli") and None not in map(config.label_set.find, STANCES[:2])
+    choose = decisive_passage if knows_stance else passage_on_target
+    return model.prepare([each.query for each in shortened(model, examples, choose, rows.truncated)])
 
 
 def labels_of(examples: Sequence[Example], device: torch.device) -> Tensor:
