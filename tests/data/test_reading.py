@@ -178,7 +178,10 @@ def test_the_tweeteval_layout(saved, tmp_path):
         saved(f"{text}\n", f"zoos/{split}_text.txt")
         saved(f"{label}\n", f"zoos/{split}_labels.txt")
     for folder in (tmp_path, tmp_path / "zoos"):
-        assert read_coded(folder, ReadOptions())[0] == [("no", "zoos", 1, 1, "test"), ("yes", "zoos", 0, 2, "train")]
+        assert [each[:5] for each in read_coded(folder, ReadOptions())[0]] == [
+            ("no", "zoos", 1, 1, "test"),
+            ("yes", "zoos", 0, 2, "train"),
+        ]
 
 
 def test_the_vast_layout_in_a_zip(tmp_path):

@@ -19,7 +19,7 @@ import cosd_hf
 from cosd_hf import Predictor, StanceError
 from cosd_hf.labeling.journal import Journal
 
-ADDED = ["predicted_stance", "p_favor", "p_against", "p_none", "status"]
+ADDED = ["predicted_stance", "p_favor", "p_against", "p_none", "status", "evidence"]
 KILLED = """
 import os, signal, sys
 import cosd_hf
@@ -50,7 +50,7 @@ def test_every_row_gets_one_row_and_a_status(cosd, tmp_path, cosd_folder):
     rows = list(csv.DictReader(io.StringIO(cosd("predict", tmp_path / "in.csv", "--model", cosd_folder))))
     assert list(rows[0]) == ["id", "text", "target", *ADDED]
     assert [row["id"] for row in rows] == list("0123456")
-    statuses = ["ok", "empty_text", "missing_target", "unreadable", "unseen_target", "truncated", "target_too_long"]
+    statuses = ["ok", "empty_text", "missing_target", "unreadable", "unseen_target", "ok", "target_too_long"]
     assert [row["status"] for row in rows] == statuses
     assert [bool(row["predicted_stance"]) for row in rows] == [True, False, False, False, True, True, False]
     expected = pipeline("stance-detection", model=str(cosd_folder))("love great", target="wind power")
@@ -184,7 +184,7 @@ def test_scores_that_are_not_numbers_give_no_label(cosd_folder):
     with pytest.raises(StanceError, match="are not numbers"):
         detect("love", target="zoos")
     (row,) = cosd_hf.predict(make_posts(1), model=detect)
-    assert [row[name] for name in ADDED] == [None, None, None, None, "invalid_scores"]
+    assert [row[name] for name in ADDED] == [None, None, None, None, "invalid_scores", None]
     with pytest.raises(StanceError, match="are not numbers"):
         cosd_hf.evaluate(make_posts(3, seed=3), model=detect)
 

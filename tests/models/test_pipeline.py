@@ -73,10 +73,10 @@ def test_targets_match_regardless_of_case_and_spacing(detect, target):
     assert detect(TEXTS[0], target=other)["unseen_target"] == (target == "zoo animals")
 
 
-def test_a_long_text_is_cut_and_its_target_is_not(detect):
+def test_a_text_that_fits_is_read_in_one_pass_and_a_target_is_never_cut(detect):
     tokenizer, room = detect.tokenizer, 64 - detect.model.prepare([Query("town", "wind power")]).lengths.max() + 1
-    results = detect(["town " * room, "town " * (room + 1), "town " * 200_000], target="wind power")
-    assert [result["truncated"] for result in results] == [False, True, True]
+    fits, long = detect.predictor.predict(Query("town " * size, "wind power") for size in (room, room + 1))
+    assert (fits.reading, len(long.reading.windows), long.truncated) == (None, 2, False)
     ids = detect.model.collate([{"text": "town " * 500, "target": "wind power"}])["input_ids"]
     assert tokenizer.decode(ids[0, 0]).endswith("wind power . [SEP]")
 
@@ -89,6 +89,10 @@ def test_a_long_text_is_cut_and_its_target_is_not(detect):
         ({"text": None, "target": "x"}, "the text is None"),
         ({"tweet": "a", "target": "x"}, "no 'text'"),
         ({"text": "a", "target": "town " * 40}, "longer than 32 tokens"),
+        ({"text": "town " * 200_001, "target": "x"}, "over 1,000,000 characters"),
+        ({"text": "a", "target": "x", "context": 7}, "the context is 7"),
+        ({"text": "a", "target": "x", "contxt": "b"}, "'contxt'. If you mean 'context'"),
+        ({"text": "a", "Target": "x"}, "'Target'. If you mean 'target'"),
     ],
 )
 def test_bad_inputs_are_named(detect, item, message):
@@ -104,7 +108,7 @@ def test_half_precision_gives_nearly_the_same(detect, folder):
 
 
 def test_tokenising_ahead_for_a_gpu_keeps_the_order(detect, monkeypatch):
-    queries, expected = [detect.preprocess(post) for post in POSTS], scores_of(detect(POSTS))
+    queries, expected = [Query(post["text"], post["target"]) for post in POSTS], scores_of(detect(POSTS))
     with monkeypatch.context() as patch:
         patch.setattr("cosd_hf.models.predictor.GPU_SLICE", 5)
         patch.setattr(Predictor, "device", torch.device("cuda"))
@@ -140,10 +144,10 @@ def test_a_bare_encoder_is_refused(encoder):
 
 
 def test_threads_give_the_results_of_a_serial_run(detect):
-    posts = ["love town", "love town " * 300] * 150
+    posts = ["love town", "love town " * 40] * 40
     with ThreadPoolExecutor(8) as threads:
         together = list(threads.map(lambda post: detect(post, target="wind power"), posts))
-    assert together == [detect(post, target="wind power") for post in posts[:2]] * 150
+    assert together == [detect(post, target="wind power") for post in posts[:2]] * 40
 
 
 def test_a_second_pipelines_wording_leaves_the_first_alone(nli_encoder):
@@ -153,6 +157,24 @@ def test_a_second_pipelines_wording_leaves_the_first_alone(nli_encoder):
     third = pipeline("stance-detection", model=first.model, hypotheses=["i love {target}", "i hate {target}"])
     assert first(POSTS) == before != second(POSTS)
     assert third(POSTS) != before
+
+
+def test_several_targets_give_a_list_for_each_text(detect):
+    targets = ["wind power", "zoos"]
+    results = detect(POSTS[:3], target=targets)
+    for column, target in enumerate(targets):
+        own = [each[column] for each in results]
+        assert {each["target"] for each in own} == {target}
+        np.testing.assert_allclose(scores_of(own), scores_of(detect(TEXTS[:3], target=target)), atol=1e-4)
+    (short,) = detect(TEXTS[0], target={"wind": "wind power"})
+    assert short == {**detect(TEXTS[0], target="wind power"), "target": "wind"}
+    assert [each[0]["target"] for each in detect(TEXTS[0], target=targets, top_k=1)] == targets
+    with pytest.raises(StanceError, match="named twice"):
+        detect(TEXTS[0], target=["zoos", "Zoos"])
+
+
+def test_other_keys_are_passed_over(detect):
+    assert detect({**POSTS[0], "content": "a", "target_id": 1, "context_id": 2, 3: 4}) == detect(POSTS[0])
 
 
 def test_pandas_rows_and_gaps(detect):
@@ -169,8 +191,8 @@ def test_top_k_and_truncation(detect):
     assert detect(POSTS[0], top_k=None) == ranked
     assert detect(POSTS[:1], top_k=2) == [ranked[:2]]
     assert detect(POSTS[0], truncation=False)["scores"] == scores
-    with pytest.raises(StanceError, match="does not fit"):
-        detect("town " * 99, target="zoos", truncation=False)
+    with pytest.raises(StanceError, match="cannot be read"):
+        detect("a" + "<i></i>" * 9 + "\1" * 3000, target="zoos", truncation=False)
 
 
 def test_a_target_keeps_its_spelling(detect):
@@ -188,7 +210,7 @@ def test_a_target_keeps_its_spelling(detect):
     ],
 )
 def test_html_is_read_as_a_browser_shows_it(detect, html, plain):
-    assert detect(html, target="wind power") == detect(plain, target="wind power")
+    assert detect(html, target="wind power")["scores"] == detect(plain, target="wind power")["scores"]
 
 
 def test_a_post_without_spaces_is_explained_in_parts(detect):

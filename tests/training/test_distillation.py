@@ -24,3 +24,11 @@ def test_a_student_can_start_from_a_stance_model(general_start):
     teacher = cosd_hf.train(rows, start=general_start, epochs=6, learning_rate=0.01)
     student = cosd_hf.distill(teacher, make_posts(400, seed=2), start=general_start, epochs=8, learning_rate=0.01)
     assert cosd_hf.evaluate(rows[:60], model=student)["accuracy"] == pytest.approx(1, abs=0.2)
+
+
+def test_a_student_learns_long_texts_on_several_targets(cosd_folder, nli_encoder):
+    texts = [{"text": row["text"], "context": "love"} for row in make_posts(30)]
+    texts[0]["text"] += " the meeting." * 40
+    student = cosd_hf.distill(cosd_folder, texts, target=["wind power", "zoos"], encoder=nli_encoder, epochs=1)
+    assert len(student.summary.label_counts) == 2
+    assert not student.config.reads_replies  # Its teacher does not.

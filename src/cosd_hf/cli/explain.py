@@ -4,11 +4,13 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
+from ..models.explanations import aligned
 from .options import add_examples, add_layout, add_model
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT")
+    parser.add_argument("--context", metavar="TEXT", help="the post that the text replies to")
     add_model(parser)
     add_examples(parser, "to show the texts of similar posts")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print the pipeline's whole result")
@@ -21,6 +23,14 @@ def run(as_json: bool = False, **options: Any) -> str:
     result = explain(**options)
     if as_json:
         return json.dumps(result, indent=2)
+    if isinstance(result, list):
+        return "\n\n".join("\n".join([*aligned([[f"== {each['target']}"]]), _described(each)]) for each in result)
+    return _described(result)
+
+
+def _described(result: dict[str, Any]) -> str:
     notes = {"unseen_target": "The model saw this target too rarely, or never.", "truncated": "The text was cut."}
     head = [f"{result['label']} (probability {result['score']:.2f})", *(notes[name] for name in notes if result[name])]
+    if "passages" in result["explanation"]:
+        head += aligned([["Evidence, characters {start}-{end}: {text}".format(**result["evidence"])]])
     return "\n".join([*head, "", str(result["explanation"])])

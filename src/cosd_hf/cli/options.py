@@ -1,11 +1,24 @@
 """Flags that several commands share. A flag that is not given is not passed on, so the library holds the defaults."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
 
 from ..reports.dates import DATE_ORDERS, PERIODS
 from ..training.arguments import PRECISIONS
 
-TABLE = "CSV, TSV, JSONL, JSON, Parquet or XLSX, gzipped or not; a dataset's folder or Hub id; - for standard input"
+TABLE = (
+    "CSV, TSV, JSONL, JSON, Parquet or XLSX, gzipped or not; a folder of .txt files; a dataset's folder or Hub id; "
+    "- for standard input"
+)
+
+
+class _OneOrSeveral(Action):
+    """A value, or a list if the flag is repeated."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: Any, flag: str | None = None) -> None:
+        if (before := getattr(namespace, self.dest, None)) is not None:
+            value = [*before, value] if isinstance(before, list) else [before, value]
+        setattr(namespace, self.dest, value)
 
 
 def add_model(parser: ArgumentParser, required: bool = False) -> None:
@@ -46,9 +59,11 @@ def add_grouping(parser: ArgumentParser) -> None:
 
 def add_layout(parser: ArgumentParser, target_help: str = "one target for every row") -> None:
     group = parser.add_argument_group("reading tables (the usual names need no flag; reach nested JSON like data.text)")
-    group.add_argument("--target", help=target_help)
+    group.add_argument("--target", action=_OneOrSeveral, help=f"{target_help}; repeat it for several")
+    group.add_argument("--targets", metavar="FILE", help="a table of targets, with the columns target and wording")
     for role in ("text", "target", "label", "split"):
         group.add_argument(f"--{role}-column", metavar="NAME")
+    group.add_argument("--context-column", metavar="NAME", help="the post that each text replies to")
     group.add_argument("--labels", metavar="MAP", help="what the labels mean, as in 0=against,1=favor,2=none")
     group.add_argument(
         "--classes", metavar="A,B,...", help="2 to 10 classes of your own, instead of favor,against,none"

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--output", help="a .csv, .tsv, .jsonl, .parquet or .xlsx file (default: CSV on stdout)")
     add_overwrite(parser)
     parser.add_argument("--min-confidence", type=float, metavar="P", help="label less certain rows 'unsure'")
+    parser.add_argument("--wide", action="store_true", help="with several targets: columns for each, not rows")
     add_layout(parser)
 
 

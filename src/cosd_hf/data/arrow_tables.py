@@ -33,13 +33,15 @@ def read_dataset(name: str, dataset: Any) -> Table:
     return _from_batches(name, dataset.features.arrow_schema, lambda: dataset.with_format("arrow").iter(_BATCH))
 
 
+def is_saved(folder: Path) -> bool:
+    return any((folder / file).exists() for file in ("dataset_dict.json", "state.json"))
+
+
 def load_folder_or_hub(name: str) -> Table:
     """A `save_to_disk` folder, or `org/dataset[:config]` on the Hub."""
     import datasets
 
-    saved = any((Path(name) / file).exists() for file in ("dataset_dict.json", "state.json"))
-    if Path(name).is_dir() and not saved:
-        raise StanceError(f"{name} is a folder, but neither a saved dataset nor TweetEval. Name a file in it.")
+    saved = is_saved(Path(name))
     try:
         dataset = datasets.load_from_disk(name) if saved else datasets.load_dataset(*name.split(":", 1))
     except (OSError, ValueError) as error:

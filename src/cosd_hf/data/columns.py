@@ -1,22 +1,25 @@
 """Which column is which."""
 
+import logging
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypedDict
 
 from ..models.errors import StanceError, shown
-from ..models.labels import LabelSet
+from ..models.labels import LabelSet, target_key
 from .paths import Column, columns_at_path, nested_columns, own_columns, path_advice, text_in
 from .table import MISSING, Table, cell_text
 
+logger = logging.getLogger(__name__)
 _TEXT = "text tweet post sentence comment argument body content message fulltext tweettext posttext commenttext"
 # For each role, tiers of names. An earlier tier wins; two columns in one tier are ambiguous.
 NAMES = {
     "text": [_TEXT, "texts tweets posts sentences comments"],
     "target": ["target target1 stancetarget textpair topicstr", "topic claim motion"],
+    "context": ["context"],
     "label": ["stance stance1 stancelabel", "label labels annotation gold goldlabel"],
     "split": ["split set"],
 }
@@ -25,12 +28,15 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+|[kKM])?|\d{4}-\d\d-\d\d[\d\sT
 _YEAR = re.compile(r"(19|20)\d\d")
 PRINTED_DATA = re.compile(r"""\{\s*["'][^"']*["']\s*:.*\}|\[\s*["'{\[].*["'}\]]\s*\]""", re.DOTALL)  # As CSV holds it.
 Classes = str | Sequence[Any] | LabelSet | None
+Targets = str | Iterable[str] | Mapping[str, str] | None  # One, several, or their names and wordings.
 LabelMap = str | Mapping[Any, Any] | None
 
 
 class ReadKeywords(TypedDict, total=False):
     """The `ReadOptions` that are seldom needed."""
 
+    targets: Any
+    context_column: str | None
     split_column: str | None
     ordinal: bool
     encoding: str | None
@@ -45,9 +51,12 @@ class ReadOptions:
 
     text_column: str | None = None
     target_column: str | None = None
+    context_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None  # The empty string ignores a column that is named like one.
     target: str | None = None  # One target for every row.
+    several: Sequence[str] = ()  # Or several.
+    targets: Mapping[str, str] | None = None  # Names, and the wordings that the model reads.
     labels: LabelMap = None  # What the file's labels mean: "0=against,1=favor,2=none", or the same as a dict.
     classes: Classes = None
     ordinal: bool = False
@@ -65,6 +74,18 @@ class ReadOptions:
     def label_set(self) -> LabelSet:
         return LabelSet.of(self.classes, self.ordinal)
 
+    @property
+    def named_targets(self) -> list[str]:
+        """Those that the flags name, as opposed to the rows."""
+        return [self.target] if self.target else list(self.several or self.targets or ())
+
+    def wording(self, target: str) -> str:
+        return self._wordings.get(target_key(target), target) if self.targets else target
+
+    @cached_property
+    def _wordings(self) -> dict[str, str]:
+        return {target_key(name): wording for name, wording in (self.targets or {}).items()}
+
     def names_for(self, role: str) -> list[str]:
         """The usual names, in tiers, unless the user's own name replaces them."""
         return NAMES[role] if self.shared or getattr(self, f"{role}_column") is None else []
@@ -78,6 +99,19 @@ class ReadOptions:
 def plain(name: Any) -> str:
     """Without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)).lower())
+
+
+def names_beside(columns: Sequence[str], added: Iterable[str]) -> list[str]:
+    """An input column named like one of ours keeps its values under another name."""
+    ours, names = set(map(plain, added)), []
+    for name in columns:
+        new = name
+        while plain(new) in ours or (new != name and new in columns):
+            new = f"input_{new}"
+        if new != name:
+            logger.info(f"The input's column {name!r} is kept as {new!r}.")
+        names.append(new)
+    return names
 
 
 def find_header(rows: Sequence[Sequence[Any]], layout: ReadOptions) -> int:
@@ -124,7 +158,7 @@ def find_column(table: Table, role: str, layout: ReadOptions, needed: bool = Tru
 def _fits(table: Table, role: str, column: Column, chosen: bool = False) -> bool:
     """Short answers may be mostly numbers, so a column that was chosen, or is called "text", needs only one word."""
     values = [value for _, cells in table.top if cell_text(value := column.of(cells)).strip() not in MISSING]
-    if role not in ("text", "target"):
+    if role not in ("text", "target", "context"):
         return not any(isinstance(value, Mapping) for value in values)
     texts = [text.strip() for value in values if (text := text_in(table, value)) and not PRINTED_DATA.fullmatch(text)]
     words = [text for text in texts if not _NUMBER.fullmatch(text) or (role == "target" and _YEAR.fullmatch(text))]

@@ -5,17 +5,20 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..models.errors import StanceError, shown
 from ..models.inputs import Query
 from ..models.labels import target_key
-from ..models.words import without_html
+from ..models.windows import MAX_CHARACTERS
+from ..models.words import misspelling_of, without_html
 from .columns import PRINTED_DATA, ReadOptions, find_column, plain
 from .meanings import label_key, label_meanings, unknown_label
 from .paths import in_full, text_in
 from .sources import as_sources, open_table
-from .table import MISSING, Unreadable, cell_text, unescape
+from .table import MISSING, Table, Unreadable, cell_text, unescape
+from .targets import LABEL_COLUMN, TARGET_COLUMN, by_coded_target, for_every_target
 
 logger = logging.getLogger(__name__)
 MAX_CODED_ROWS = 1_000_000
@@ -25,7 +28,10 @@ _NO_POST = re.compile(rf"(?is){_GONE}|#(N/A|NAME\?|(VALUE|REF|NUM|DIV/0)!)|\\N|{
 
 
 class Example(NamedTuple):
-    """`label` indexes the label set. `row` counts the data rows from 1, through all the tables read together."""
+    """`label` indexes the label set. `row` counts the data rows from 1, through all the tables read together.
+
+    `target` is what the model reads. Where that is a fuller wording, `name` is what the results call it.
+    """
 
     text: str
     target: str
@@ -33,29 +39,58 @@ class Example(NamedTuple):
     row: int = 0
     split: str | None = None
     context: str = ""
+    name: str = ""
 
     @property
     def query(self) -> Query:
         return Query(self.text, self.target, self.context)
 
+    @property
+    def named(self) -> "Example":
+        return self._replace(target=self.name, name="") if self.name else self
+
 
 class Posts:
-    """A table whose text and target have been found. It reads no label. `columns` has those found, by role."""
+    """A table whose text and target have been found. It reads no label.
+
+    Attributes:
+        source: The table as it came.
+        table: The same or, with several targets, one that has each row once for each of them.
+        columns: Those found, by role.
+    """
 
     _MORE_ROLES: dict[str, bool] = {}  # And whether each is needed.
 
     def __init__(self, source: Any, layout: ReadOptions, needs_target: bool = True) -> None:
-        self.table = table = open_table(source, layout)
-        self.layout, self.target = layout, layout.target or ""
-        roles = {"text": True, **({} if self.target else {"target": needs_target}), **self._MORE_ROLES}
+        self.source = open_table(source, layout)
+        self.table, self.layout = table, layout = self._by_target(self.source, layout)
+        self.target = layout.target or ""
+        roles = {"text": True, **({} if self.target else {"target": needs_target}), "context": False}
+        roles |= self._MORE_ROLES
         self.columns = {role: c for role, needed in roles.items() if (c := find_column(table, role, layout, needed))}
-        logger.info(f"{table.name}: " + ", ".join(f"{role} from {c.name!r}" for role, c in self.columns.items()) + ".")
-        if self.target and layout.target_column is None and "target" in map(plain, table.columns):
-            logger.info(f"{table.name}: every row gets the target {self.target!r}; its target column is not used.")
         self._text, self._target = self.columns["text"], self.columns.get("target")
+        if "context" in self.columns and self.columns["context"].name == self._text.name:
+            del self.columns["context"]  # The text's own column may be called so.
+        self._say_what_is_read([role for role in ("target", "context") if role in roles.keys() - self.columns])
         # Survey tools go on with the header for some rows, and end it with one of settings.
-        ends = [n for n, row in table.top[:3] if all(str(c)[:2] == '{"' and PRINTED_DATA.match(c) for c in row)]
+        ends = [n for n, row in self.source.top[:3] if all(str(c)[:2] == '{"' and PRINTED_DATA.match(c) for c in row)]
         self._header_end = max(ends, default=0)
+
+    def _by_target(self, table: Table, layout: ReadOptions) -> tuple[Table, ReadOptions]:
+        if (repeated := for_every_target(table, layout)) is None:
+            return table, layout
+        return repeated, replace(layout, target_column=TARGET_COLUMN)
+
+    def _say_what_is_read(self, lacking: list[str]) -> None:
+        name, own = self.table.name, len(self.source.columns)
+        found = [f"{role} from {each.name!r}" for role, each in self.columns.items() if each.position < own]
+        logger.info(f"{name}: {', '.join(found)}" + ("." if self.table is self.source else ", once for each target."))
+        if self.target and self.layout.target_column is None and "target" in map(plain, self.table.columns):
+            logger.info(f"{name}: every row gets the target {self.target!r}; its target column is not used.")
+        unflagged = [role for role in lacking if getattr(self.layout, f"{role}_column") is None]
+        for column in self.source.columns:
+            if (role := misspelling_of(column, unflagged)) and plain(column) != role:
+                logger.warning(f"{name}: {column!r} is not read. If it is the {role}, name it with --{role}-column.")
 
     def fall_back_on(self, only_target: Callable[[], str | None]) -> None:
         """For a model that knows exactly one target, which then need not be named."""
@@ -76,8 +111,16 @@ class Posts:
         if "…" in text and self.layout.text_column is None:
             text = in_full(text, cells)
         named = text.lower().endswith(self._text.name.strip().lower())  # Spares most rows the slow comparison.
-        header = named and [*map(plain, cells)] == [*map(plain, self.table.columns)]
+        header = named and all(plain(a) == plain(b) for a, b in zip(cells, self.source.columns, strict=False))
         return text, target, not (header or number <= self._header_end or _NO_POST.fullmatch(text))
+
+    def context(self, cells: list[Any]) -> str:
+        """The post that a row replies to; empty for a gap or a removed post."""
+        if (column := self.columns.get("context")) is None:
+            return ""
+        context = (text_in(self.table, column.of(cells)) or "").strip()
+        context = unescape(context) if self.table.escaped else context
+        return "" if context in MISSING or _NO_POST.fullmatch(context) or not without_html(context).strip() else context
 
     def checked(self) -> Iterator[tuple[int, list[Any], str, str, bool]]:
         """Each record and what `read` makes of it, for work that cannot go on past a damaged one."""
@@ -86,10 +129,14 @@ class Posts:
                 raise StanceError(f"{self.table.place(number)}: {cells.problem}.")
             yield number, cells, *self.read(number, cells)
 
-    def required(self, number: int, text: str, target: str) -> str:
+    def example(self, number: int, cells: list[Any], text: str, target: str, label: int) -> Example:
+        """For a post that has to be read."""
         if not target:
             raise StanceError(f"{self.table.place(number)}: {shown(text)} has no target. Fill it in, or pass --target.")
-        return target
+        if len(text) > MAX_CHARACTERS:
+            raise StanceError(f"{self.table.place(number)}: the text has over {MAX_CHARACTERS:,} characters. Split it.")
+        wording = self.layout.wording(target)
+        return Example(text, wording, label, context=self.context(cells), name=target if wording != target else "")
 
 
 class CodedPosts(Posts):
@@ -100,9 +147,25 @@ class CodedPosts(Posts):
     def __init__(self, source: Any, layout: ReadOptions, needs_target: bool = True) -> None:
         super().__init__(source, layout, needs_target)
         self._label, self._split, self.rows, self.hash = self.columns["label"], self.columns.get("split"), 0, ""
-        self._meanings = label_meanings(layout, self.table.label_names.get(self._label.name))
+        self._meanings = label_meanings(self.layout, self.table.label_names.get(self._label.name))
         if self._target is not None:
-            self._check_paired("label" if layout.label_column is None else "target")
+            self._check_paired("label" if self.layout.label_column is None else "target")
+
+    def _by_target(self, table: Table, layout: ReadOptions) -> tuple[Table, ReadOptions]:
+        if (repeated := by_coded_target(table, layout)) is not None:
+            return repeated, replace(layout, target=None, target_column=TARGET_COLUMN, label_column=LABEL_COLUMN)
+        if layout.target or not (names := layout.named_targets):
+            return table, layout
+        if find_column(table, "target", layout, needed=False):
+            logger.info(f"{table.name}: each label is for its row's own target, so the rows keep theirs.")
+        elif len(names) > 1:
+            raise StanceError(
+                f"{table.name}: one label cannot be for several targets. Give each target a column of labels that is "
+                "named after it, give the file a target column, or name one --target."
+            )
+        elif not layout.shared:
+            layout = replace(layout, target=names[0])
+        return table, layout
 
     def _check_paired(self, role: str) -> None:
         """The label of 'Target 2' is not 'Stance 1', if there is a 'Stance 2'."""
@@ -133,8 +196,8 @@ class CodedPosts(Posts):
         coded, posts, self.rows = [], [], 0
         for self.rows, (number, cells, text, target, is_post) in enumerate(self.checked(), 1):  # noqa: B020
             if (label := self.label(number, cells, is_post)) is not None and text:
-                target = self.required(number, text, target) if is_post else target
-                coded.append(Example(text, target, label, rows_before + self.rows, self.split(number, cells)))
+                example = self.example(number, cells, text, target, label) if is_post else Example(text, target, label)
+                coded.append(example._replace(row=rows_before + self.rows, split=self.split(number, cells)))
                 posts += coded[-1:] if is_post else []
                 if len(coded) > MAX_CODED_ROWS:
                     raise StanceError(f"{self.table.name} has over {MAX_CODED_ROWS:,} coded rows. Use a sample.")
@@ -162,7 +225,7 @@ def read_coded(data: Any, layout: ReadOptions, only_target: str | None = None) -
 def hash_examples(examples: list[Example], rows_before: int = 0) -> str:
     """The same for the same rows in any file format."""
     digest = hashlib.sha256()
-    for text, target, label, row, split, context in examples:
+    for text, target, label, row, split, context, _ in examples:
         fields = [text.split(), target_key(target), label, row - rows_before, split, *context.split()]
         digest.update(json.dumps(fields).encode())
     return digest.hexdigest()

@@ -17,12 +17,13 @@ from typing import IO, Any
 
 from ..models.errors import StanceError
 from ..outputs import resolved
-from .arrow_tables import load_folder_or_hub, read_dataset, read_parquet
+from .arrow_tables import is_saved, load_folder_or_hub, read_dataset, read_parquet
 from .columns import ReadOptions
 from .delimited import read_delimited
 from .json_files import ASSIGNMENT, from_objects, read_json, read_json_lines
 from .table import Record, Table
 from .text_files import Opener, TextFile
+from .text_folders import read_text_folder
 from .tweeteval import read_tweeteval, text_files_in
 from .workbooks import read_workbook
 
@@ -75,8 +76,9 @@ def _open(name: str, source: Any, layout: ReadOptions) -> Table:
         return _open_file(name, _spool(sys.stdin.buffer), layout)
     path = resolved(source)
     if path.is_dir():
-        files = text_files_in(path)
-        return read_tweeteval(name, files, layout.encoding) if files else load_folder_or_hub(str(path))
+        if files := text_files_in(path):
+            return read_tweeteval(name, files, layout.encoding)
+        return load_folder_or_hub(str(path)) if is_saved(path) else read_text_folder(name, path, layout.encoding)
     if path.is_file():
         return _open_file(name, path, layout)
     if Path(source).exists():  # A pipe, which can be read only once and whose link leads nowhere.

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..models.labels import target_key
 from ..models.words import post_key
@@ -12,6 +12,19 @@ from .examples import Example
 def validation_size(rows: int) -> int:
     """A tenth of the rows; more of a small set, where a tenth says too little, and no more than 2,000."""
     return min(max(rows // 10, min(rows // 4, 150), 1), 2000)
+
+
+def copies_among(known: Sequence[Example]) -> Callable[[Example], bool]:
+    """Tells whether a row is a copy of one of these. The same words in reply to another post are none."""
+    parents = defaultdict(set)
+    for each in known:
+        parents[post_key(each.text), target_key(each.target)].add(each.context and post_key(each.context))
+
+    def is_copy(row: Example) -> bool:
+        own = parents and parents.get((post_key(row.text), target_key(row.target)))
+        return bool(own and (not row.context or own & {"", post_key(row.context)}))
+
+    return is_copy
 
 
 def split_off(examples: Sequence[Example], size: int, seed: int) -> tuple[list[Example], list[Example]]:

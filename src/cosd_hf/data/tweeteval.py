@@ -9,7 +9,8 @@ from .text_files import TextFile
 
 
 def text_files_in(folder: Path) -> list[Path]:
-    return sorted(path for depth in ("", "*/", "stance/*/") for path in folder.glob(f"{depth}*_text.txt"))
+    names = [f"{split}_text.txt" for split in ("train", "val", "test")]
+    return sorted(path for depth in ("", "*/", "stance/*/") for name in names for path in folder.glob(depth + name))
 
 
 def read_tweeteval(name: str, files: list[Path], encoding: str | None) -> Table:

@@ -24,11 +24,14 @@ def read_uncoded(
     """The different posts, or a random `most` of them. Memory is bounded by `most`, not by the file."""
     posts, chooser = Posts(source, layout, needs_target=False), random.Random(seed)
     posts.fall_back_on(only_target)
-    pairs = ((text, posts.required(n, text, target)) for n, _, text, target, post in posts.checked() if text and post)
-    kept = sorted(heapq.nsmallest(most, enumerate(pairs), key=lambda _: chooser.random()))
-    different: dict[tuple[str, str], Example] = {}
-    for _, (text, target) in kept:
-        different.setdefault((" ".join(text.split()), target_key(target)), Example(text, target, NO_LABEL))
+    rows = (
+        posts.example(number, cells, text, target, NO_LABEL)
+        for number, cells, text, target, is_post in posts.checked()
+        if text and is_post
+    )
+    different: dict[tuple[str, ...], Example] = {}
+    for _, each in sorted(heapq.nsmallest(most, enumerate(rows), key=lambda _: chooser.random())):
+        different.setdefault((" ".join(each.text.split()), target_key(each.target), *each.context.split()), each)
     if len(different) < least:
         raise StanceError(f"{posts.table.name} has {len(different)} different posts. Give at least {least}.")
     return list(different.values())

@@ -1,22 +1,33 @@
 """A command's reading options, made to agree with its model before any weights are loaded."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from typing import Any
 
 from ..data.columns import ReadOptions
+from ..data.targets import read_wordings
 from ..models.configuration_stance import StanceConfig
 from ..models.errors import StanceError
 from ..models.labels import LabelSet
+from ..models.targets import wordings_of
 
 
-def read_options(**keywords: Any) -> ReadOptions:
+def read_options(target: Any = None, targets: Any = None, **keywords: Any) -> ReadOptions:
     """For the keywords of a public function, which names a misspelt one."""
     known = [each.name for each in fields(ReadOptions)]
     for name in keywords.keys() - known:
         close = get_close_matches(name, [*known, "model", "output", "overwrite", "examples"], 1)
         raise TypeError(f"Unknown keyword {name!r}. " + (f"Did you mean {close[0]!r}?" if close else "Leave it out."))
-    return ReadOptions(**keywords)
+    if isinstance(target, Mapping):
+        if targets is not None:
+            raise StanceError("Both target= and targets= give wordings. Leave one out.")
+        target, targets = None, target
+    elif isinstance(target, Iterable) and not isinstance(target, str | bytes):
+        target, keywords["several"] = None, list(wordings_of(target))
+    if targets is not None:
+        targets = wordings_of(targets) if isinstance(targets, Mapping) else read_wordings(targets)
+    return ReadOptions(target=target, targets=targets, **keywords)
 
 
 def with_classes_of(config: StanceConfig, layout: ReadOptions) -> ReadOptions:

@@ -3,29 +3,32 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import batched, chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, Unpack
 
 from tqdm.auto import tqdm
 from xxhash import xxh3_128
 
-from ..data.columns import Classes, ReadKeywords, plain
+from ..data.columns import Classes, ReadKeywords, Targets, names_beside
 from ..data.examples import Posts
-from ..data.table import Table, Unreadable
+from ..data.table import Unreadable
 from ..data.writers import Output, keys_of
 from ..fingerprint import fingerprint
 from ..loading import ModelSource, config_of, load_predictor
 from ..models.errors import StanceError
+from ..models.inputs import Query
 from ..models.labels import UNSURE
+from ..models.windows import MAX_CHARACTERS
 from ..outputs import cannot_write
 from ..processes import join_processes, on_main_process
 from .journal import Journal
 from .options import read_options, with_classes_of
-from .records import Labeller, Question, Records, added_columns
+from .records import Labeller, Question, Records, added_columns, bytes_of
 
 logger = logging.getLogger(__name__)
 CHUNK_ROWS = {"cpu": 512, "gpu": 4096}
+_ROW_CHARACTERS = 500  # Longer rows come in smaller chunks, so that progress is saved as often.
 STANDARD_OUTPUT = "-"
 
 
@@ -34,15 +37,16 @@ def predict(
     output: str | Path | None = None,
     *,
     model: ModelSource = None,
-    target: str | None = None,
+    target: Targets = None,
     text_column: str | None = None,
     target_column: str | None = None,
     classes: Classes = None,
     min_confidence: float = 0.0,
+    wide: bool = False,
     overwrite: bool = False,
     **read: Unpack[ReadKeywords],
 ) -> Any:
-    """Add `predicted_stance`, each class's probability and a `status` to the rows of `data`.
+    """Add `predicted_stance`, each class's probability, a `status` and a long text's `evidence` to the rows of `data`.
 
     ```python
     rows = cosd_hf.predict([{"text": "We need more of them!"}], target="wind power")
@@ -55,18 +59,23 @@ def predict(
     Args:
         output: A file, or `"-"` for CSV on standard output.
         model: A name, a folder, a model or a pipeline; the default general model if `None`.
+        target: One; or a list, or a dict of names and wordings, for a row for each text and target.
+        wide: Several targets get columns of their own instead.
         classes: If given, they must be the model's.
         min_confidence: A row whose best probability is lower gets the label `unsure`.
     """
     if not 0 <= min_confidence <= 1:
         raise StanceError(f"--min-confidence: {min_confidence} is not a probability. Use a value from 0 to 1.")
     layout = read_options(target=target, text_column=text_column, target_column=target_column, classes=classes, **read)
-    destination = Output(None if output == STANDARD_OUTPUT else output, overwrite, [data, model], layout.escape)
+    inputs = [data, model, read.get("targets")]
+    destination = Output(None if output == STANDARD_OUTPUT else output, overwrite, inputs, layout.escape)
     config = config_of(model)
     posts = Posts(data, with_classes_of(config, layout), needs_target=False)
     posts.fall_back_on(lambda: config.only_target)
-    destination.check_fits(posts.table, len(added_columns(posts.layout.label_set)))
-    job = _Job(posts, min_confidence)
+    if wide and posts.table is posts.source:
+        raise StanceError("--wide needs several targets for every text. Repeat --target, or leave --wide out.")
+    job = _Job(posts, min_confidence, wide)
+    destination.check_fits(job.table, len(job.added))
     if job.state.num_processes > 1 and (destination.path is None or posts.table.name == "standard input"):
         raise StanceError("Several processes need files to share. Name an input file and pass --output.")
     try:
@@ -82,12 +91,18 @@ def predict(
 class _Job:
     """Made in one quick pass, so that a damaged file is refused before the work and the time left is known."""
 
-    def __init__(self, posts: Posts, min_confidence: float) -> None:
-        self.posts, self.min_confidence, self.total = posts, min_confidence, 0
+    def __init__(self, posts: Posts, min_confidence: float, wide: bool) -> None:
+        self.posts, self.min_confidence, self.total, self.characters = posts, min_confidence, 0, 0
         self.records, self.added = Records(posts.layout.label_set), added_columns(posts.layout.label_set)
+        self.table, self.targets_in_row = posts.table, 1
+        if wide:
+            targets = posts.layout.named_targets
+            self.table, self.targets_in_row = posts.source, len(targets)
+            self.added = {f"{name}_{target}": kind for target in targets for name, kind in self.added.items()}
         digest, told = xxh3_128(), False
         for number, cells, question in self._questions():
-            digest.update(_bytes_of(question))
+            digest.update(bytes_of(question))
+            self.characters += len(question.text) if isinstance(question, Query) else 0
             self.total += 1
             if type(cells) is Unreadable and not told:
                 told = True
@@ -99,15 +114,18 @@ class _Job:
 
     def _questions(self) -> Iterator[tuple[int, list[Any], Question]]:
         for number, cells in self.posts.table.records():
-            if type(cells) is Unreadable:
-                yield number, cells, "unreadable"
-            else:
-                text, target, is_post = self.posts.read(number, cells)
-                yield number, cells, "not_a_post" if not is_post else (text, target) if text else "empty_text"
+            yield number, cells, "unreadable" if type(cells) is Unreadable else self._question(number, cells)
+
+    def _question(self, number: int, cells: list[Any]) -> Question:
+        text, target, is_post = self.posts.read(number, cells)
+        if not (is_post and 0 < len(text) <= MAX_CHARACTERS):
+            return "not_a_post" if not is_post else "text_too_long" if text else "empty_text"
+        return Query(text, self.posts.layout.wording(target), self.posts.context(cells))
 
     def load(self, model: ModelSource) -> None:
         self.predictor = load_predictor(model, device=self.state.device)
-        self.size = CHUNK_ROWS["cpu" if self.predictor.device.type == "cpu" else "gpu"]
+        rows = CHUNK_ROWS["cpu" if self.predictor.device.type == "cpu" else "gpu"]
+        self.size = min(rows, rows * _ROW_CHARACTERS * self.total // (self.characters + 1) + 1)
 
     def label(self, journal: Journal | None = None, quiet: bool = False) -> Iterator[bytes]:
         """The records of this process's chunks that are not yet in the journal."""
@@ -148,49 +166,39 @@ class _Job:
 
     def write(self, destination: Output, chunks: Iterable[bytes]) -> dict[str, int]:
         statuses: Counter[str] = Counter()
-
-        def rows() -> Iterator[list[Any]]:
-            for cells, added in self._joined(chunks):
-                statuses[UNSURE if added[0] == UNSURE else added[-1]] += 1
-                yield cells + added
-
-        destination.write(self.posts.table, _kept_names(self.posts.table, self.added), self.added, rows())
+        rows = (cells + added for cells, added in self._rows(chunks, statuses))
+        destination.write(self.table, names_beside(self.table.columns, self.added), self.added, rows)
         return dict(statuses)
 
     def returned(self, data: Any) -> Any:
-        names, rows = _kept_names(self.posts.table, self.added), list(self._joined(self.label(quiet=True)))
+        names = names_beside(self.table.columns, self.added)
+        rows = list(self._rows(self.label(quiet=True), Counter()))
         if not hasattr(data, "itertuples"):
             keys = keys_of([*names, *self.added])
             return [dict(zip(keys, cells + added, strict=True)) for cells, added in rows]
         # The frame's own index, names and types stay.
+        columns = {name: [added[i] for _, added in rows] for i, name in enumerate(self.added)}
+        if self.table is not self.posts.source:
+            data = data.iloc[[number - 1 for number, _ in self.table.records()]]
+            columns = {names.pop(): [cells[-1] for cells, _ in rows], **columns}
         frame = data.rename(columns={old: new for old, new in zip(data.columns, names, strict=True) if new != str(old)})
-        return frame.assign(**{name: [added[i] for _, added in rows] for i, name in enumerate(self.added)})
+        return frame.assign(**columns)
+
+    def _rows(self, chunks: Iterable[bytes], statuses: Counter[str]) -> Iterator[tuple[list[Any], list[Any]]]:
+        """Each row's own cells and ours. It counts the `statuses` as it goes."""
+        for answers in batched(self._joined(chunks), self.targets_in_row):
+            for _, (label, *_, status, _) in answers:
+                statuses[UNSURE if label == UNSURE else status] += 1
+            yield answers[0][0][: len(self.table.columns)], [cell for _, added in answers for cell in added]
 
     def _joined(self, chunks: Iterable[bytes]) -> Iterator[tuple[list[Any], list[Any]]]:
         digest, records = xxh3_128(), chain.from_iterable(map(self.records.layout.iter_unpack, chunks))
         for row, record in zip_longest(self._questions(), records):
             if row is None or record is None:
                 break
-            digest.update(_bytes_of(row[2]))
-            yield row[1], self.records.cells(record, self.min_confidence)
+            digest.update(bytes_of(row[2]))
+            yield row[1], self.records.cells(record, row[2], self.min_confidence)
         else:
             if digest.hexdigest() == self.digest:
                 return
         raise StanceError(f"{self.posts.table.name} changed while it was being labelled. Run the command again.")
-
-
-def _bytes_of(question: Question) -> bytes:
-    return (question if isinstance(question, str) else f"\0{question[0]}\0{question[1]}\0").encode("utf-8", "replace")
-
-
-def _kept_names(table: Table, added: Iterable[str]) -> list[str]:
-    """An input column named like one of ours keeps its values under another name."""
-    ours, names = set(map(plain, added)), []
-    for name in table.columns:
-        new = name
-        while plain(new) in ours or (new != name and new in table.columns):
-            new = f"input_{new}"
-        if new != name:
-            logger.info(f"The input's column {name!r} is kept as {new!r}.")
-        names.append(new)
-    return names

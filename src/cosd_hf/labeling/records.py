@@ -15,37 +15,47 @@ from ..models.predictor import Prediction, Predictor
 
 STATUSES = (
     *("ok", "truncated", "unseen_target", "unseen_target;truncated"),
-    *("unreadable", "not_a_post", "empty_text", "missing_target", "target_too_long", "invalid_scores"),
+    *("unreadable", "not_a_post", "empty_text", "missing_target", "target_too_long", "invalid_scores", "text_too_long"),
 )
-Question = tuple[str, str] | str  # A text and its target, or the status of a row that has no text to label.
+Question = Query | str  # The string is the status of a row that has no text to label.
 _REMEMBERED = 50_000
 
 
 def added_columns(classes: LabelSet) -> dict[str, type]:
-    return {"predicted_stance": str, **{f"p_{name}": float for name in classes}, "status": str}
+    return {"predicted_stance": str, **{f"p_{name}": float for name in classes}, "status": str, "evidence": str}
+
+
+def bytes_of(question: Question) -> bytes:
+    """Different for any two questions."""
+    if not isinstance(question, str):
+        text, target, context = question
+        question = f"{len(text)} {len(target)} {len(context)} {text}{target}{context}"
+    return question.encode("utf-8", "replace")
 
 
 class Records:
-    """A record is the index of a status, then each class's probability."""
+    """A record is the index of a status, each class's probability, and the offsets of a long text's evidence."""
 
     def __init__(self, classes: LabelSet) -> None:
-        self.names, self.layout = classes.names, struct.Struct(f"<B{len(classes)}f")
+        self.names, self.layout = classes.names, struct.Struct(f"<B{len(classes)}f2I")
 
     def of(self, prediction: Prediction) -> bytes:
         if not math.isfinite(sum(prediction.probabilities)):
             return self.unlabelled("invalid_scores")
-        return self.layout.pack(prediction.truncated + 2 * prediction.unseen_target, *prediction.probabilities)
+        span = prediction.reading.evidence if prediction.reading else (0, 0)
+        return self.layout.pack(prediction.truncated + 2 * prediction.unseen_target, *prediction.probabilities, *span)
 
     def unlabelled(self, status: str) -> bytes:
-        return self.layout.pack(STATUSES.index(status), *[math.nan] * len(self.names))
+        return self.layout.pack(STATUSES.index(status), *[math.nan] * len(self.names), 0, 0)
 
-    def cells(self, record: tuple[Any, ...], min_confidence: float) -> list[Any]:
+    def cells(self, record: tuple[Any, ...], question: Question, min_confidence: float) -> list[Any]:
         """Those of `added_columns`."""
-        status, scores = STATUSES[record[0]], record[1:]
+        status, scores, (start, end) = STATUSES[record[0]], record[1:-2], record[-2:]
         if math.isnan(best := max(scores)):
-            return [None, *[None] * len(scores), status]
+            return [None, *[None] * len(scores), status, None]
         label = UNSURE if best < min_confidence else self.names[scores.index(best)]
-        return [label, *map(round, scores, repeat(6)), status]
+        evidence = question.text[start:end] if end and isinstance(question, Query) else None
+        return [label, *map(round, scores, repeat(6)), status, evidence]
 
 
 class Labeller:
@@ -61,21 +71,22 @@ class Labeller:
         if len(self._recent) >= _REMEMBERED:
             self._recent, self._older = {}, self._recent
         recent, size = self._recent, self._records.layout.size
-        problems = {target: self._problem(target) for target in {each[1] for each in questions if type(each) is tuple}}
-        digests, new = [], {}
+        targets = {each.target for each in questions if isinstance(each, Query)}
+        problems = {target: self._problem(target) for target in targets}
+        digests: list[bytes] = []
+        new: dict[bytes, Any] = {}
         for index, each in enumerate(questions):
-            key = each if isinstance(each, str) else f"{len(each[1])} {each[1]}{each[0]}"
-            digests.append(digest := xxh3_128_digest(key.encode("utf-8", "replace")))
+            digests.append(digest := xxh3_128_digest(bytes_of(each)))
             if digest in recent:
                 continue
             if digest in self._older:
                 recent[digest] = self._older[digest]
             elif known is not None:
                 recent[digest] = known[index * size : (index + 1) * size]
-            elif problem := (each if isinstance(each, str) else problems[each[1]]):
+            elif problem := (each if isinstance(each, str) else problems[each.target]):
                 recent[digest] = self._records.unlabelled(problem)
             else:
-                new[digest] = Query(*each)
+                new[digest] = each
         for digest, prediction in zip(new, self.predictor.predict(new.values()), strict=True):
             recent[digest] = self._records.of(prediction)
         return b"".join([recent[digest] for digest in digests])

@@ -19,7 +19,7 @@ WINDOW_TOKENS = 128
 CLOSER_LOOKS = 2  # The windows that are read again in short passages.
 SHORT_TOKENS = 48
 EVIDENCE_TOKENS = 112  # The deciding passage is shown with its neighbours, up to this size.
-DOUBT = 0.25  # Among many windows one seems to take a side by chance, so neutral odds grow by windows ** DOUBT.
+DOUBT = 1.0  # Among many windows one takes a side by chance, so neutral odds grow by (1 + ln windows) ** DOUBT.
 _NEUTRAL = {"none", "neutral", "neither", "no stance", "no_stance", "unrelated", "irrelevant", "other"}
 _MARKUP = IN_TAG + IN_ENTITY
 _CLOSERS = rf"""["'”’»)\]」』）{_MARKUP}]{{0,200}}"""
@@ -141,5 +141,5 @@ def merged(probabilities: np.ndarray, neutral: np.ndarray, windows: int) -> tupl
     own, highest = probabilities[best], np.where(neutral, 0, probabilities.max(0))
     odds = highest / np.maximum(1 - highest, 1e-9)
     scores = np.maximum(own, highest.max() * odds / max(odds.max(), 1e-30))
-    scores[neutral] *= windows**DOUBT
+    scores[neutral] *= (1 + math.log(windows)) ** DOUBT
     return best, scores / scores.sum()

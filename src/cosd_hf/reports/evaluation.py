@@ -9,10 +9,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..data.columns import Classes, LabelMap, ReadKeywords, ReadOptions, columns_named, find_column, plain
+from ..data.columns import Classes, LabelMap, ReadKeywords, ReadOptions, Targets, columns_named, find_column, plain
 from ..data.examples import CodedPosts, Example
 from ..data.paths import Column, own_columns
 from ..data.sources import as_sources, open_table
+from ..data.splits import copies_among
 from ..data.table import Table, cell_text
 from ..labeling.options import read_options, with_classes_of
 from ..loading import ModelSource, config_of, load_predictor
@@ -21,7 +22,8 @@ from ..models.errors import StanceError, shown
 from ..models.labels import target_key
 from ..outputs import NewFile
 from . import predictions as predicted
-from .training_rows import copy_key, read_training_rows, recognised_rows
+from .answers import probabilities_from
+from .training_rows import read_training_rows, recognised_rows
 
 logger = logging.getLogger(__name__)
 _SAME_ROWS = "The predictions must have the gold file's rows in the same order. Or pass --model instead."
@@ -36,7 +38,7 @@ def evaluate(
     examples: Any = None,
     include_trained: bool = False,
     overwrite: bool = False,
-    target: str | None = None,
+    target: Targets = None,
     text_column: str | None = None,
     target_column: str | None = None,
     label_column: str | None = None,
@@ -61,7 +63,7 @@ def evaluate(
         raise StanceError("Give either --model or --predictions, not both.")
     columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
     layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
-    with NewFile(report, overwrite, [data, model, predictions, *as_sources(examples)]) as page:
+    with NewFile(report, overwrite, [data, model, predictions, read.get("targets"), *as_sources(examples)]) as page:
         config = config_of(model) if predictions is None else None
         if config is not None:
             layout, only_target = with_classes_of(config, layout), config.only_target
@@ -77,7 +79,7 @@ def evaluate(
         if config is not None and posts.hash in config.validation_hashes:
             logger.info("These rows helped to choose the model, so their scores are slightly hopeful.")
         if examples is not None:
-            given = read_training_rows(examples, posts.layout, config, posts.target)
+            given = read_training_rows(examples, layout, config, posts.target)
             texts = {each.text for each in given}
             training = given + [each for each in training if each.text not in texts]
         scored, trained = _rows_to_score(posts.table.name, coded, training, include_trained)
@@ -85,8 +87,9 @@ def evaluate(
         if predictor is None:
             answers, probabilities = _read_predictions(table, column or _label_column(table, posts), posts, scored)
         else:
-            probabilities = predicted.probabilities_from(predictor, scored)
+            probabilities = probabilities_from(predictor, scored)
             answers = probabilities.argmax(1)
+        scored = [each.named for each in scored]
         if report is not None:
             from .evaluation_page import Evaluation, write_page
 
@@ -103,8 +106,8 @@ def _rows_to_score(
     rows = [each for each in coded if each.split == "test"] or coded
     if len(rows) < len(coded):
         logger.info(f"Scoring the {len(rows):,} rows that the split column marks as test.")
-    known = {copy_key(each.text, each.target) for each in training}
-    trained = {each.row for each in rows if known and copy_key(each.text, each.target) in known}
+    is_copy = copies_among(training)
+    trained = {each.row for each in rows if is_copy(each.named)}
     if len(trained) == len(rows) and not include_trained:
         raise StanceError(
             f"{name}: all {len(rows):,} rows were used in training, so their scores would be too high. Code other "

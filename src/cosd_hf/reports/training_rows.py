@@ -24,15 +24,15 @@ def read_training_rows(
     if config is not None and hashes != list(config.data_hashes)[: len(hashes)]:
         raise StanceError(
             "--examples: these are not the rows that the model was trained on. Give the same files in the same "
-            "order, with the same column, --target and --labels flags."
+            "order, with the same column, --target, --targets and --labels flags."
         )
-    return [each for each in examples if each.split != "test"]
+    return [each.named for each in examples if each.split != "test"]
 
 
 def recognised_rows(posts: CodedPosts, examples: list[Example], config: StanceConfig | None) -> list[Example]:
     """The training rows among a file's `examples`, if the model knows that whole file by its hash."""
     known = config is not None and posts.hash in config.data_hashes
-    return [each for each in examples if each.split != "test"] if known else []
+    return [each.named for each in examples if each.split != "test"] if known else []
 
 
 def find_training_rows(sources: Iterable[Any], layout: ReadOptions, config: StanceConfig | None) -> list[Example]:

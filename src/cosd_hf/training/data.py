@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 import torch
@@ -10,14 +11,13 @@ from torch import Tensor
 
 from ..data.columns import ReadOptions
 from ..data.examples import Example, read_coded
-from ..data.splits import split_off, validation_size
+from ..data.splits import copies_among, split_off, validation_size
 from ..metrics.baselines import rows_by_target, score_labels
 from ..models.errors import StanceError
 from ..models.inputs import TokenizedRows, check_target_fits
-from ..models.labels import STANCES, LabelSet, target_key
+from ..models.labels import STANCES, LabelSet
 from ..models.modeling_stance import StanceModel
 from ..models.scorers import EntailmentScorer
-from ..models.words import post_key
 from .passages import decisive_passage, passage_on_target, shortened
 
 logger = logging.getLogger(__name__)
@@ -71,8 +71,7 @@ class TrainingData:
 
 
 def _not_among(training: list[Example], validation: list[Example]) -> list[Example]:
-    trained = {(post_key(each.text), target_key(each.target)) for each in training}
-    fresh = [each for each in validation if (post_key(each.text), target_key(each.target)) not in trained]
+    fresh = list(filterfalse(copies_among(training), validation))
     if not fresh:
         raise StanceError(
             "Every validation row is also a training row. Give other rows, or none to have some held out."

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.columns import ReadKeywords
+from ..data.columns import ReadKeywords, Targets
 from ..data.examples import Example, hash_examples
 from ..data.splits import split_off, validation_size
 from ..data.uncoded import read_uncoded
@@ -19,7 +19,7 @@ from ..export.workspace import Workspace
 from ..fingerprint import fingerprint
 from ..loading import ModelSource, load_predictor, only_target
 from ..metrics.baselines import score_labels
-from ..models.inputs import Query, TokenizedRows
+from ..models.inputs import TokenizedRows, check_target_fits
 from ..models.modeling_cosd import CoSDForStanceDetection
 from ..models.modeling_stance import StanceModel
 from ..models.predictor import Predictor
@@ -27,6 +27,7 @@ from .arguments import RunArguments, Settings
 from .data import prepare
 from .fine_tuning import ADAPTER_RATE, FineTuning, unfrozen
 from .frozen import RowEncoder
+from .passages import decisive_passage, shortened
 from .privacy import common_targets, target_settings
 from .runs import among, finish_run, reading, running
 from .start import Start
@@ -54,7 +55,7 @@ def distill(
     unlabeled: Any,
     output: str | Path | None = None,
     *,
-    target: str | None = None,
+    target: Targets = None,
     text_column: str | None = None,
     target_column: str | None = None,
     max_posts: int = 100_000,
@@ -89,13 +90,23 @@ def distill(
     Workspace(output, overwrite, [model])  # Refuses a taken folder before the teacher is loaded.
     teacher = load_predictor(model).model
     with running(arguments, output, overwrite, [unlabeled], [hash_examples(posts), fingerprint(teacher)]) as trainer:
-        probabilities = _teach(teacher.to(trainer.device), posts, trainer)
+        posts = _as_taught(teacher.to(trainer.device), posts)
+        probabilities = _teach(teacher, posts, trainer)
         student, settings = _learn(teacher, posts, probabilities, trainer)
         taught = [post._replace(label=n) for post, n in zip(posts, probabilities.argmax(1).tolist(), strict=True)]
         counts = count_labels(taught, teacher.config.num_labels)
         summary = Summary(settings_of(arguments, trainer, settings), counts, "", {}, "student")
         _compare(teacher, student, held or posts, summary)
         return finish_run(trainer, student, summary, [])
+
+
+def _as_taught(teacher: StanceModel, posts: list[Example]) -> list[Example]:
+    """The student reads what the teacher's answer rests on: a long text's passage, and no context that it ignores."""
+    if not teacher.config.reads_replies:
+        posts = [each._replace(context="") for each in posts]
+    for target in {each.target for each in posts}:
+        check_target_fits(teacher.config, teacher.tokenizer, target)
+    return shortened(teacher, posts, decisive_passage, teacher.prepare([each.query for each in posts]).truncated)
 
 
 def _teach(teacher: StanceModel, posts: list[Example], trainer: Trainer) -> Tensor:
@@ -141,7 +152,7 @@ def _learn(
 
 def _compare(teacher: StanceModel, student: StanceModel, held: list[Example], summary: Summary) -> None:
     """Both label the held-out posts as they would for a user, and are timed doing so."""
-    queries = [Query(each.text, each.target) for each in held]
+    queries = [each.query for each in held]
     labels, seconds = [], []
     for predictor in map(Predictor, (teacher, student)):
         list(predictor.predict(queries[:4]))

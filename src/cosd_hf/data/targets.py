@@ -1,0 +1,112 @@
+"""Several targets: their wordings, and a table with a row for each text and target."""
+
+import logging
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..models.errors import StanceError, shown
+from ..models.labels import target_key
+from ..models.targets import wordings_of
+from .columns import ReadOptions, columns_named, find_column, missing_column, names_beside, plain
+from .meanings import label_key, label_meanings
+from .paths import Column, own_columns
+from .sources import open_table
+from .table import Record, Table, Unreadable, cell_text
+
+logger = logging.getLogger(__name__)
+TARGET_COLUMN, LABEL_COLUMN = "target", "stance"
+_LABEL_NAMES = ("{}", "stance{}", "{}stance", "label{}", "{}label")
+
+
+def read_wordings(source: Any) -> dict[str, str]:
+    """`--targets`. A target without a wording is read by its name."""
+    table = open_table(source, ReadOptions())
+    if not (found := columns_named(table, "target")) or not (worded := columns_named(table, "wording")):
+        raise missing_column(table, "columns 'target' and 'wording'", "--targets needs both.")
+    pairs = []
+    for number, cells in table.records():
+        if isinstance(cells, Unreadable):
+            raise StanceError(f"{table.place(number)}: {cells.problem}.")
+        name, wording = (cell_text(column.of(cells)).strip() for column in (found[0], worded[0]))
+        pairs.append((name, wording or name))
+    try:
+        wordings_of([name for name, _ in pairs])
+    except StanceError as error:
+        raise StanceError(f"{table.name}: {error}") from None
+    return dict(pairs)
+
+
+def for_every_target(table: Table, layout: ReadOptions) -> Table | None:
+    """Uncoded rows, each with every target. `None` for one target, or for `--targets` that only word the rows' own."""
+    if layout.target or not (names := layout.named_targets):
+        return None
+    if not layout.several and (own := find_column(table, "target", layout, needed=False)):
+        listed = set(map(target_key, names))
+        if layout.target_column or any(target_key(cell_text(own.of(row))) in listed for _, row in table.records()):
+            return None
+    return _repeated(table, dict.fromkeys(names))
+
+
+def by_coded_target(table: Table, layout: ReadOptions) -> Table | None:
+    """Coded rows, if they have a column of labels for each target."""
+    if layout.label_column is not None:
+        return None
+    columns = {name: column for name in layout.named_targets if (column := _labels_for(table, name))}
+    if find_column(table, "label", layout, needed=False) and len(columns) < 2:
+        return None
+    for name in layout.several if columns and not layout.target else ():
+        if name not in columns:
+            raise missing_column(table, f"column of labels for the target {shown(name)}", "Name it after its target.")
+    if not columns:
+        _refuse_unnamed(table, layout)
+        return None
+    logger.info(f"{table.name}: labels from {', '.join(repr(each.name) for each in columns.values())}.")
+    return _repeated(table, columns)
+
+
+def _labels_for(table: Table, target: str) -> Column | None:
+    names = [each.format(plain(target)) for each in _LABEL_NAMES]
+    found = [each for each in own_columns(table) if each.name == target]
+    found = found or [each for each in own_columns(table) if plain(each.name) in names]
+    if len(found) > 1:
+        raise StanceError(f"{table.name}: both {found[0].name!r} and {found[1].name!r} fit {target!r}. Rename one.")
+    return found[0] if found else None
+
+
+def _refuse_unnamed(table: Table, layout: ReadOptions) -> None:
+    """Columns of labels might as well be those of several coders, so the user has to say."""
+    meanings = label_meanings(layout).keys()
+    values = {each.name: {label_key(each.of(cells)) for _, cells in table.top} - {""} for each in own_columns(table)}
+    if len(names := [name for name, keys in values.items() if keys and keys <= meanings]) > 1:
+        flags = " ".join(f"--target {shlex.quote(name)}" for name in names[:20])
+        raise StanceError(
+            f"{table.name} has labels in several columns. If each is a target's, pass {flags}, or --targets with "
+            "their wordings; else choose one with --label-column."
+        )
+
+
+def _repeated(table: Table, labels: Mapping[str, Column | None]) -> Table:
+    """Each row once for each target, followed by that target and, where it has a column of labels, its label."""
+    columns = [column for column in labels.values() if column]
+    added = [TARGET_COLUMN, *[LABEL_COLUMN] * bool(columns)]
+
+    def records() -> Iterator[Record]:
+        for number, cells in table.records():
+            for name, column in labels.items():
+                row = [*cells, name, column.of(cells)] if column else [*cells, name]
+                yield number, Unreadable(row, cells.problem) if isinstance(cells, Unreadable) else row
+
+    own = [table.label_names.get(column.name, {}) for column in columns]
+    if any(each != own[0] for each in own):
+        raise StanceError(f"{table.name}: its columns number their labels differently. Save the labels as words.")
+    names, numbering = [*names_beside(table.columns, added), *added], {LABEL_COLUMN: own[0]} if own else {}
+    schema = None if columns or table.schema is None else _with_target(table.schema)
+    return replace(table, columns=names, records=records, schema=schema, label_names=numbering)
+
+
+def _with_target(schema: Any) -> Any:
+    import pyarrow as pa
+
+    return schema.append(pa.field(TARGET_COLUMN, pa.string()))
