@@ -5,7 +5,7 @@ from helpers import FAST, make_posts
 
 import cosd_hf
 from cosd_hf.data.examples import Example
-from cosd_hf.models.inputs import REPLY, Query
+from cosd_hf.models.inputs import REPLY, Query, _say_once
 from cosd_hf.training.data import prepare
 
 
@@ -47,9 +47,11 @@ def test_every_window_gets_the_parent(model):
     assert all(seen)
 
 
-def test_a_model_that_never_learnt_replies_reads_them_alone(nli_encoder, cosd_folder):
+def test_a_model_that_never_learnt_replies_reads_them_alone(nli_encoder, cosd_folder, caplog):
+    _say_once.cache_clear()
     for detect in map(cosd_hf.load, (nli_encoder, cosd_folder)):
         assert detect("town", target="zoos", context="love great") == detect("town", target="zoos")
+    assert "never learnt to read replies" in caplog.text
 
 
 def test_training_on_replies_makes_a_model_that_reads_them(tmp_path, nli_encoder):

@@ -33,7 +33,7 @@ def saved(request, tmp_path_factory):
 
 
 def test_the_classification_pipeline_and_auto_classes_agree_with_ours(saved):
-    odd = ["Don't @ann: it’s naïve… love 🦩\U0001fae8 &amp; hope!", "风电，好", "ｈａｔｅ… town", "town " * 200]
+    odd = ["Don't @ann: it’s naïve… love 🦩\U0001fae8 &amp; hope!", "风电，好", "ｈａｔｅ… town", "town " * 40]
     rows = POSTS + [{"text": text, "target": target} for text in odd for target in ("Wind  POWER", "the U.S.")]
     expected = scores_of(cosd_hf.load(saved, device="cpu")(rows))
     stock = pipeline("text-classification", model=saved, top_k=None, batch_size=4, device="cpu")

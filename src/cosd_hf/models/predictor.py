@@ -13,7 +13,15 @@ from torch import Tensor
 
 from .errors import CheckpointError, StanceError, shown
 from .explanations import Explanation, log_odds, quoted, word_weights
-from .inputs import Query, TokenizedRows, as_read, check_target_fits, count_tokens, room_for_text
+from .inputs import (
+    Query,
+    TokenizedRows,
+    as_read,
+    check_target_fits,
+    count_tokens,
+    room_for_text,
+    warn_of_unread_contexts,
+)
 from .modeling_stance import StanceModel
 from .windows import (
     MAX_CHARACTERS,
@@ -104,6 +112,7 @@ class Predictor:
     def predict(self, queries: Iterable[Query], batch_size: int | None = None) -> Iterator[Prediction]:
         queries = iter(queries)
         while ahead := list(islice(queries, READ_AHEAD)):
+            warn_of_unread_contexts(self.model.config, ahead)
             unseen = {target: self.model.known.is_unseen(target) for target in {each.target for each in ahead}}
             fitting: list[list[float] | None] = []
             for rows in self._prepared(ahead):
