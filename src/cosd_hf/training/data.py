@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 import torch
@@ -10,13 +11,14 @@ from torch import Tensor
 
 from ..data.columns import ReadOptions
 from ..data.examples import Example, read_coded
-from ..data.splits import split_off, validation_size
+from ..data.splits import copies_among, split_off, validation_size
 from ..metrics.baselines import rows_by_target, score_labels
 from ..models.errors import StanceError
-from ..models.inputs import Query, TokenizedRows, check_target_fits
-from ..models.labels import LabelSet, target_key
+from ..models.inputs import TokenizedRows, check_target_fits
+from ..models.labels import STANCES, LabelSet
 from ..models.modeling_stance import StanceModel
-from ..models.words import post_key
+from ..models.scorers import EntailmentScorer
+from .passages import decisive_passage, passage_on_target, shortened
 
 logger = logging.getLogger(__name__)
 MAX_TARGETS = 100_000
@@ -69,8 +71,7 @@ class TrainingData:
 
 
 def _not_among(training: list[Example], validation: list[Example]) -> list[Example]:
-    trained = {(post_key(each.text), target_key(each.target)) for each in training}
-    fresh = [each for each in validation if (post_key(each.text), target_key(each.target)) not in trained]
+    fresh = list(filterfalse(copies_among(training), validation))
     if not fresh:
         raise StanceError(
             "Every validation row is also a training row. Give other rows, or none to have some held out."
@@ -81,9 +82,19 @@ def _not_among(training: list[Example], validation: list[Example]) -> list[Examp
 
 
 def prepare(model: StanceModel, examples: Sequence[Example]) -> TokenizedRows:
+    """One row for each example. A model that is given replies to learn from will read contexts from then on."""
+    config = model.config
     for target in {each.target for each in examples}:
-        check_target_fits(model.config, model.tokenizer, target)
-    return model.prepare([Query(each.text, each.target) for each in examples])
+        check_target_fits(config, model.tokenizer, target)
+    asks_nli = any(isinstance(each, EntailmentScorer) for each in model.scorers.values())
+    if not (config.data_hashes or asks_nli) and any(each.context for each in examples):
+        config.learnt_replies = True
+    rows = model.prepare([each.query for each in examples])
+    if not rows.truncated.any():
+        return rows
+    knows_stance = config.pooling.startswith("nli") and None not in map(config.label_set.find, STANCES[:2])
+    choose = decisive_passage if knows_stance else passage_on_target
+    return model.prepare([each.query for each in shortened(model, examples, choose, rows.truncated)])
 
 
 def labels_of(examples: Sequence[Example], device: torch.device) -> Tensor:
