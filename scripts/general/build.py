@@ -29,6 +29,8 @@ WRITTEN = Path(__file__).parent / "written"
 REPLY = '{text} (in reply to: "{parent}")'
 SMOOTHING = 0.05
 STRANGERS = 0.03  # The share of pairs whose text also gets a target from another file, as `none`.
+BURIED = 0.08  # The share that also stands amid neutral prose, as in a window of a long text.
+PROSE = ("passages", "prose", "stories")
 HEAD = "scorers.semantic.classifier"
 
 
@@ -60,8 +62,7 @@ PLANS = {
         "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2",
         layers=[*range(20), 23],  # The NLI head reads the last one, and it runs on one token only.
         frozen=9,
-        settings=Settings(epochs=1, batch_size=16, learning_rate=7e-4),
-        pairs=7000,
+        settings=Settings(epochs=1, batch_size=32, learning_rate=7e-4),
         temperature=1.3,
         offsets=(0.0, 0.0, 0.25),
     ),
@@ -69,9 +70,9 @@ PLANS = {
         "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
         "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
         layers=[*range(12)],
-        frozen=4,
-        settings=Settings(epochs=1, batch_size=16, learning_rate=1e-3),
-        pairs=7000,
+        frozen=2,
+        settings=Settings(epochs=2, batch_size=64, learning_rate=1e-3),
+        teacher="default",
     ),
 }
 
@@ -86,6 +87,21 @@ def read_pairs(path: Path) -> list[tuple[Query, int]]:
     return pairs
 
 
+def buried(pairs: list[tuple[Query, int]], chooser: random.Random) -> list[tuple[Query, int]]:
+    prose = [pair for name in PROSE for pair in read_pairs(WRITTEN / f"{name}.tsv")]
+    takes_sides = {query.text for query, label in prose if label != 2}
+    neutral = sorted({part for query, _ in prose if query.text not in takes_sides for part in query.text.split(". ")})
+    made = []
+    for query, label in pairs:
+        sentences = [part.rstrip(".") + "." for part in chooser.sample(neutral, chooser.randint(2, 5))]
+        if chooser.random() < 0.7:
+            sentences.insert(chooser.randint(0, len(sentences)), query.text)
+        else:
+            label = 2
+        made.append((query._replace(text=" ".join(sentences)), label))
+    return made
+
+
 def lessons(teacher: str | None) -> tuple[list[Query], Tensor]:
     """Pairs of text and target, and the probabilities to learn for each."""
     files, chooser = [read_pairs(path) for path in sorted(WRITTEN.glob("*.tsv"))], random.Random(0)
@@ -94,6 +110,7 @@ def lessons(teacher: str | None) -> tuple[list[Query], Tensor]:
         others = [query.target for theirs in files if theirs is not own for query, _ in theirs]
         for query, _ in chooser.sample(own, int(STRANGERS * len(own))):
             pairs.append((query._replace(target=chooser.choice(others)), 2))
+    pairs += buried(chooser.sample(pairs, int(BURIED * len(pairs))), chooser)
     queries = [query for query, _ in pairs]
     written = torch.eye(3)[[label for _, label in pairs]] * (1 - SMOOTHING) + SMOOTHING / 3
     if teacher is None:
