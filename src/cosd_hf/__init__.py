@@ -18,6 +18,7 @@ from .models.predictor import Predictor
 if TYPE_CHECKING:
     from .export.onnx_export import export_onnx
     from .labeling.predict import predict
+    from .reports.agreement import agree
     from .reports.evaluation import evaluate
     from .reports.explanation import explain
     from .reports.sampling import draw_sample
@@ -35,6 +36,7 @@ _LAZY = {
     "adapt": ".training.dan.run",
     "distill": ".training.distillation",
     "predict": ".labeling.predict",
+    "agree": ".reports.agreement",
     "evaluate": ".reports.evaluation",
     "explain": ".reports.explanation",
     "draw_sample": ".reports.sampling",
@@ -54,6 +56,7 @@ __all__ = [
     "StanceError",
     "StancePipeline",
     "adapt",
+    "agree",
     "distill",
     "draw_sample",
     "evaluate",
