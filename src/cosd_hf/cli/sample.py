@@ -1,4 +1,4 @@
-"""Draw a random sample of predicted rows to code."""
+"""Draw predicted rows to code: a random sample, or those that will teach the model most."""
 
 import logging
 from argparse import ArgumentParser
@@ -11,6 +11,18 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_grouping(parser)
+    parser.add_argument(
+        "--strategy",
+        choices=("random", "informative"),
+        help="random (the default) to correct shares, informative to train",
+    )
+    parser.add_argument(
+        "--exclude",
+        action="extend",
+        nargs="+",
+        metavar="FILE",
+        help="earlier samples or coded files, whose rows are not drawn",
+    )
     parser.add_argument("--size", type=int, metavar="N", help="default: 300")
     parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
     parser.add_argument(
@@ -24,4 +36,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(**options: Any) -> None:
     from ..reports.sampling import draw_sample
 
-    logger.info(f"Drew {draw_sample(**options):,} rows. Fill in their stance, then pass them to cosd shares --coded.")
+    command = "train" if options.get("strategy") == "informative" else "shares --coded"
+    logger.info(f"Drew {draw_sample(**options):,} rows. Fill in their stance, then pass them to cosd {command}.")

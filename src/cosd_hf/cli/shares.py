@@ -10,7 +10,10 @@ from .options import add_examples, add_grouping, add_layout, add_overwrite
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_grouping(parser)
-    parser.add_argument("--coded", metavar="FILE", help="a coded random sample, which corrects the shares")
+    parser.add_argument(
+        "--coded", action="append", metavar="FILE", help="a coded random sample, which corrects the shares; repeatable"
+    )
+    parser.add_argument("--unit-column", metavar="COLUMN", help="a column of authors, who then count once each")
     add_examples(parser, "whose rows do not correct the others")
     parser.add_argument("--json", dest="as_json", action="store_true")
     parser.add_argument("--output", help="also write the table to a file")

@@ -11,8 +11,10 @@ import numpy as np
 from jinja2 import Template
 from matplotlib.figure import Figure
 
+from ..data.coders import Codings
 from ..data.examples import Example
 from ..loading import load_predictor
+from ..metrics.agreement import model_beside_coders
 from ..metrics.baselines import majority_labels, ngram_labels, score_labels
 from ..metrics.scores import confusions, sides
 from ..metrics.uncertainty import accuracy_by_coverage, bootstrap, calibration
@@ -21,6 +23,7 @@ from ..models.errors import CheckpointError
 from ..models.labels import LabelSet
 from ..models.modeling_stance import StanceModel
 from ..outputs import NewFile
+from . import methods
 from .plots import plot_calibration, plot_coverage
 from .predictions import probabilities_from
 
@@ -30,7 +33,10 @@ _TARGETS_SHOWN, _DISAGREEMENTS_SHOWN = 30, 25
 
 @dataclass
 class Evaluation:
-    """`training` is empty where it is not known; `trained` numbers the file's rows that are in it, scored or not."""
+    """`training` is empty where it is not known; `trained` numbers the file's rows that are in it, scored or not.
+
+    `codings` are the file's labels coder by coder, with a post for each row, if it has several coders.
+    """
 
     name: str
     examples: list[Example]
@@ -40,11 +46,17 @@ class Evaluation:
     training: list[Example]
     trained: set[int]
     model: StanceModel | None
+    codings: Codings | None = None
 
     @property
     def seen(self) -> int:
         """How many of the scored rows were trained on."""
         return sum(each.row in self.trained for each in self.examples)
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether a row may have been trained on without our knowing."""
+        return not self.training and (self.model is None or bool(self.model.config.data_hashes))
 
 
 def write_page(file: NewFile, run: Evaluation) -> None:
@@ -65,11 +77,32 @@ def write_page(file: NewFile, run: Evaluation) -> None:
         target_count=len(names),
         confusion=counts.sum(0),
         topics=_topics(run.model, [name for _, name, _ in shown]),
+        pairs=_pairs(run),
+        methods=_methods(run, **systems["This model"]).splitlines(),
         points=lambda score: f"{100 * score:.1f}",
         **_confidence(run, gold),
     )
     with file.open() as stream:
         stream.write(page.encode("utf-8", "replace"))
+
+
+def _methods(run: Evaluation, scores: dict[str, Any], intervals: dict[str, np.ndarray]) -> str:
+    rows = len(run.examples)
+    return methods.paragraph(
+        methods.labelled(rows, run.classes, None if run.model is None else run.model.config),
+        methods.scored(rows, scores, intervals),
+        run.seen and f"The model was trained on {run.seen:,} of these texts, so the scores are too high.",
+        run.training and not run.seen and "None of these texts is in the training files.",
+        run.is_unchecked and "[State whether the model was trained on any of these texts.]",
+        methods.left_out({"that had been used in training": len(run.trained) - run.seen}),
+    )
+
+
+def _pairs(run: Evaluation) -> list[dict[str, Any]]:
+    if run.codings is None:
+        return []
+    labels = run.codings.labels[[each.row - 1 for each in run.examples]]
+    return model_beside_coders(run.labels, labels, run.codings.coders, run.classes)
 
 
 def _baselines(run: Evaluation) -> dict[str, list[int]]:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from ..models.words import post_key
+from .predictions import margins
 
 NEAR_COPY = 0.8  # The cosine between two posts' sets of words. Weighting rare words would tell spam's variants apart.
 _CHARACTERS_COMPARED = 2000
@@ -31,8 +32,8 @@ def choose_informative(
         by_class: A target's predicted classes take turns too.
         chance: 0 takes the most doubtful post; 1 draws posts in proportion to the doubt about them.
     """
-    random, ranked = np.random.default_rng(seed), np.sort(probabilities, axis=1)
-    doubt = (1 - ranked[:, -1] + ranked[:, -2]).clip(1e-6) / random.exponential(size=len(posts)) ** chance
+    random = np.random.default_rng(seed)
+    doubt = (1 - margins(probabilities)).clip(1e-6) / random.exponential(size=len(posts)) ** chance
     hasher = HashingVectorizer(analyzer=lambda post: post_key(post[0][:_CHARACTERS_COMPARED]).split(), binary=True)
     words = hasher.transform([*posts, *coded])
     posts_by_word, likeness = words[: len(posts)].T.tocsr(), np.zeros(len(posts))

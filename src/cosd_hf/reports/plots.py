@@ -66,6 +66,7 @@ def plot_shares(rows: Sequence[dict[str, Any]], corrected: bool) -> Figure:
         handles.append(Line2D([], [], color="black", linestyle=":", marker="x", label="raw count"))
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
     title = "Corrected shares with 95% intervals" if corrected else "Uncorrected: counts of the model's labels"
+    title += ", each author once" if rows and "units" in rows[0] else ""
     figure.suptitle(title + (f" (largest {MAX_PANELS} of {len(panels)})" if len(panels) > MAX_PANELS else ""))
     return figure
 

@@ -17,6 +17,7 @@ from ..loading import ModelSource, config_of
 from ..metrics.scores import same_spelling
 from ..models.errors import StanceError, shown
 from ..models.labels import target_key
+from .authors import Authors
 from .dates import DATE_ORDERS, PERIODS, day_of, periods_of
 from .predictions import Predictions, prediction_column, with_classes_in
 from .training_rows import copy_key, find_training_rows, read_training_rows
@@ -34,6 +35,7 @@ class Grouping:
     date_column: str | None = None
     period: str | None = None
     date_order: str | None = None
+    unit_column: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "by", [self.by] if isinstance(self.by, str) else list(self.by or []))
@@ -57,7 +59,8 @@ class CellReader:
         self.missing = [name for name, column in found.items() if column is None]
         self._by = [column for name in grouping.by if (column := found.get(name))]
         self._date = found.get(grouping.date_column or "")
-        self.columns = [column for column in (self.text, self._target, *found.values()) if column]
+        self.author = _group_column(table, grouping.unit_column) if grouping.unit_column else None
+        self.columns = [column for column in (self.text, self._target, *found.values(), self.author) if column]
         self._keys: dict[str, str] = {}
 
     def target(self, cells: list[Any]) -> str:
@@ -99,21 +102,23 @@ class Population:
     Attributes:
         trained: The true labels of the posts that the model was trained on.
         unlabelled: How many rows have no prediction; they belong to no cell.
+        weights: Each row's part of its author in its cell; 1 without `authors`.
     """
 
     def __init__(
         self, source: Any, layout: ReadOptions, grouping: Grouping, model: ModelSource, column: str | None
     ) -> None:
-        self.table, self.grouping, self._config = (
+        self.table, self.grouping, self.config = (
             open_table(source, layout),
             grouping,
             None if model is None else config_of(model),
         )
         found = prediction_column(self.table, column)
         layout = with_classes_in(self.table, found, layout)
-        self.layout = layout if self._config is None else with_classes_of(self._config, layout)
+        self.layout = layout if self.config is None else with_classes_of(self.config, layout)
         self.classes, self.predictions = self.layout.label_set, Predictions(self.table, found, self.layout)
         self.unlabelled = 0
+        self.authors: Authors | None = None
         self._ids: dict[Cell, int] = {}
         self._days: dict[str, str] = {}
         self._cells, self._labels, self._known, self._probabilities = array("i"), array("b"), array("b"), array("f")
@@ -123,16 +128,20 @@ class Population:
         layout, table = self.layout, self.table
         unnamed = None if CellReader(table, layout, self.grouping, False).names_targets else ALL_ROWS
         if examples is None:
-            rows = find_training_rows([table, *others], layout, self._config)
+            rows = find_training_rows([table, *others], layout, self.config)
         else:
-            fallback = layout.target or (self._config and self._config.only_target) or unnamed
-            rows = read_training_rows(examples, replace(layout, target=None), self._config, fallback)
+            fallback = layout.target or (self.config and self.config.only_target) or unnamed
+            rows = read_training_rows(examples, replace(layout, target=None), self.config, fallback)
         if unnamed and len({target_key(each.target) for each in rows}) > 1:
             raise StanceError(f"The training files have several targets, and {table.name} names none. Pass --target.")
         self.trained = {copy_key(each.text, unnamed or each.target): each.label for each in rows}
         self.reader = CellReader(table, layout, self.grouping, needs_text or bool(rows))
         for name in self.reader.missing:
             raise missing_column(table, f"column {name!r}", "Check --by and --date-column.")
+        if self.reader.author:
+            self.authors = Authors(table, self.reader.author)
+        elif self.grouping.unit_column:
+            raise missing_column(table, f"column {self.grouping.unit_column!r}", "Check --unit-column.")
         if self.reader.columns:
             logger.info(f"{table.name}: using {', '.join(repr(each.name) for each in self.reader.columns)}.")
 
@@ -153,6 +162,8 @@ class Population:
             self._labels.append(prediction[0])
             self._probabilities.extend(prediction[1])
             self._known.append(self.trained.get(copy_key(*self.reader.post(cells)), -1) if self.trained else -1)
+            if self.authors:
+                self.authors.add(number, cells)
             yield len(self._cells) - 1, cells
 
     def settle(self) -> None:
@@ -172,3 +183,4 @@ class Population:
         self.cell_of_row = self.settled_id[np.array(self._cells)]
         self.labels, self.known = np.array(self._labels), np.array(self._known)
         self.probabilities = np.array(self._probabilities).reshape(-1, len(self.classes))
+        self.weights = self.authors.weights(self.cell_of_row) if self.authors else np.ones(len(self.labels))

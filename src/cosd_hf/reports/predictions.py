@@ -34,6 +34,12 @@ def probabilities_from(predictor: Predictor, examples: list[Example]) -> np.ndar
     return np.array(rows)
 
 
+def margins(probabilities: np.ndarray) -> np.ndarray:
+    """How far each row's likeliest class leads the next: 0 is a toss-up."""
+    ranked = np.sort(probabilities, axis=1)
+    return ranked[:, -1] - ranked[:, -2]
+
+
 def prediction_column(table: Table, name: str | None = None) -> Column | None:
     """The one so named, else one with a usual name."""
     if name is None:

@@ -1,5 +1,6 @@
-"""`cosd sample`: a random sample to code, for `cosd shares --coded`."""
+"""`cosd sample`: rows to code, at random for `cosd shares --coded` or chosen for `cosd train`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -14,14 +15,20 @@ from ..labeling.options import read_options
 from ..labeling.records import added_columns
 from ..loading import ModelSource
 from ..models.errors import StanceError
+from .exclusions import ROW_COLUMN, Exclusions
+from .marks import INFORMATIVE, REMAINDER, marked
 from .population import Grouping, Population
 from .predictions import PREDICTION_NAMES, holds_labels
+
+POOL, MAX_INFORMATIVE = 20_000, 10_000  # The rows that an informative sample is chosen from, and its size.
 
 
 def draw_sample(
     predictions: Any,
     output: str | Path | None = None,
     *,
+    strategy: str = "random",
+    exclude: Any = None,
     size: int = 300,
     seed: int = 0,
     by: str | list[str] | None = None,
@@ -42,56 +49,108 @@ def draw_sample(
 ) -> int:
     """Write `size` rows with an empty `stance` column and without the model's answers. Returns how many there are.
 
-    Each target, group and period gets its proportional part. Every row is equally likely to be drawn, so the sample
-    serves for any grouping later.
+    In a random sample, each target, group and period gets its proportional part. Every row is equally likely to be
+    drawn, so the sample serves for any grouping later.
 
     ```python
     cosd_hf.draw_sample("labelled.csv", "sample.xlsx", size=300, date_column="date", examples="train.csv")
     ```
 
     Args:
+        strategy: `"informative"` chooses rows to train on: doubtful, varied, and from each target in turn.
+        exclude: Earlier samples or coded files, whose rows are not drawn.
         examples: The model's training files, whose rows are not drawn.
         model: The model that predicted. It checks `examples`, and knows a whole training file without them.
     """
     if size < 1 or seed < 0:
         raise StanceError(f"--size {size} must be at least 1, and --seed {seed} at least 0.")
+    if strategy not in ("random", INFORMATIVE):
+        raise StanceError(f"--strategy is {strategy!r}. Choose random or informative.")
+    if strategy == INFORMATIVE and size > MAX_INFORMATIVE:
+        raise StanceError(f"--size {size}: an informative sample has at most {MAX_INFORMATIVE:,} rows. Draw in rounds.")
     columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
     layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
     grouping = Grouping(by, date_column, period, date_order)
-    with Output(output, overwrite, [predictions, model, *as_sources(examples)], layout.escape) as destination:
+    inputs = [predictions, model, *as_sources(examples), *as_sources(exclude)]
+    with Output(output, overwrite, inputs, layout.escape) as destination:
         population = Population(predictions, layout, grouping, model, prediction_column)
         population.prepare(examples, [], needs_text=True)
-        table, kept, rows = population.table, _shown_columns(population), _draw(population, size, seed)
+        if strategy == INFORMATIVE and not population.predictions.has_probabilities:
+            raise StanceError(
+                f"{population.table.name} has no probabilities, which --strategy informative needs. Label the "
+                "posts with cosd predict."
+            )
+        table, kept, exclusions = population.table, _shown_columns(population), Exclusions(exclude, population)
+        rows, mark = _draw(population, exclusions, strategy, size, seed)
         # The numbers come first, so that the mark which Excel needs in a CSV changes no name that a script looks for.
-        rows = [[number, *(cells[index] for index in kept)] for number, cells in enumerate(rows, 1)]
-        sample = Table(table.name, ["sample_row", *(table.columns[i] for i in kept)], lambda: enumerate(rows, 1))
-        sample.schema = table.schema and _schema_of(table.schema, kept)
+        rows = [
+            [marked(mark, n), *(cells[i] for i in kept)] for n, cells in enumerate(rows, exclusions.last_number + 1)
+        ]
+        sample = Table(table.name, [ROW_COLUMN, *(table.columns[i] for i in kept)], lambda: enumerate(rows, 1))
+        sample.schema = table.schema and _schema_of(table.schema, kept, mark)
         destination.check_fits(sample, 1)
         destination.write(sample, sample.columns, {"stance": str}, ([*row, None] for row in rows), output is not None)
     return len(rows)
 
 
-def _schema_of(schema: Any, kept: list[int]) -> Any:
+def _schema_of(schema: Any, kept: list[int], mark: str | None) -> Any:
     import pyarrow as pa
 
     notes = {key: note for key, note in (schema.metadata or {}).items() if key == b"huggingface"}
-    return pa.schema([("sample_row", pa.int64()), *map(schema.field, kept)], notes)
+    return pa.schema([(ROW_COLUMN, pa.string() if mark else pa.int64()), *map(schema.field, kept)], notes)
 
 
-def _draw(population: Population, size: int, seed: int) -> list[list[Any]]:
-    for _ in population.scan():
-        pass
+def _draw(
+    population: Population, exclusions: Exclusions, strategy: str, size: int, seed: int
+) -> tuple[list[list[Any]], str | None]:
+    """The rows, and their mark if they are not a random sample of all."""
+    for row, cells in population.scan():
+        exclusions.see(row, cells)
     population.settle()
-    random = np.random.default_rng(seed)
-    eligible = random.permutation(np.flatnonzero(population.known < 0))
+    random = np.random.default_rng([seed, exclusions.last_number] if exclusions.last_number else seed)
+    drawn, picked = exclusions.rows(random)
+    is_free = population.known < 0
+    mark = REMAINDER if is_free[picked].any() else None
+    is_free[drawn + picked] = False
+    eligible = random.permutation(np.flatnonzero(is_free))
     if not len(eligible):
-        raise StanceError("The model was trained on every row, so there is none left to draw. Label other posts.")
-    eligible = eligible[np.argsort(population.cell_of_row[eligible], kind="stable")]
-    size = min(size, len(eligible))
-    chosen = set(eligible[((np.arange(size) + random.random()) * len(eligible) / size).astype(int)].tolist())
+        raise StanceError("Every row is a training row or excluded, so there is none left to draw. Label other posts.")
+    if strategy == INFORMATIVE:
+        chosen, mark = _informative(population, exclusions, eligible, size, seed), INFORMATIVE
+    else:
+        eligible = eligible[np.argsort(population.cell_of_row[eligible], kind="stable")]
+        size = min(size, len(eligible))
+        chosen = eligible[((np.arange(size) + random.random()) * len(eligible) / size).astype(int)]
+    rows = list(_cells_of(population, chosen))
+    # A half-coded sample is still a random one, and the order gives no answer away.
+    return [rows[index] for index in random.permutation(len(rows))], mark
+
+
+def _informative(
+    population: Population, exclusions: Exclusions, eligible: np.ndarray, size: int, seed: int
+) -> np.ndarray:
+    """Chosen from a pool, which the targets fill in equal parts from their shuffled `eligible` rows."""
+    from .informative import choose_informative
+
+    targets = np.unique([cell[0] for cell in population.cells], return_inverse=True)[1][
+        population.cell_of_row[eligible]
+    ]
+    order = np.argsort(targets, kind="stable")
+    turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
+    pool = np.sort(eligible[order[np.argsort(turn, kind="stable")[:POOL]]])
+    posts = list(map(population.reader.post, _cells_of(population, pool)))
+    coded = [*exclusions.posts({target for _, target in posts}), *population.trained][:POOL]
+    chosen = choose_informative(posts, population.probabilities[pool], size, seed, coded)
+    if not chosen:
+        raise StanceError("Every row is a near-copy of a coded one, so there is none left to draw. Label other posts.")
+    return pool[chosen]
+
+
+def _cells_of(population: Population, rows: np.ndarray) -> Iterator[list[Any]]:
+    """In the file's order."""
     labelled = (cells for number, cells in population.table.records() if population.predictions.of(number, cells))
-    rows = [cells for row, cells in enumerate(labelled) if row in chosen]
-    return [rows[index] for index in random.permutation(size)]  # A half-coded sample is still a random one.
+    wanted = set(rows.tolist())
+    return (cells for row, cells in enumerate(labelled) if row in wanted)
 
 
 def _shown_columns(population: Population) -> list[int]:
@@ -107,4 +166,4 @@ def _shown_columns(population: Population) -> list[int]:
         if (name.removeprefix("input") in names and name != "inputstatus") or holds_labels(table, column, layout, 0.8):
             answers.append(column)
     hidden = {each.position for each in answers} - {each.position for each in population.reader.columns}
-    return [index for index, name in enumerate(table.columns) if index not in hidden and name != "sample_row"]
+    return [index for index, name in enumerate(table.columns) if index not in hidden and name != ROW_COLUMN]

@@ -1,7 +1,8 @@
 """`cosd shares`: how much of a corpus falls in each class."""
 
-from collections import Counter, defaultdict
+import textwrap
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -14,23 +15,28 @@ from ..data.table import Table
 from ..data.writers import Output
 from ..labeling.options import read_options
 from ..loading import ModelSource
-from ..metrics.corrected_shares import Estimate, coded_only, corrected
-from ..models.errors import StanceError, shown
+from ..metrics.corrected_shares import MIN_ROWS_TO_CORRECT, Units, can_correct, coded_only, corrected
+from ..metrics.scores import confusions, stance_scores
+from ..metrics.uncertainty import bootstrap
+from ..models.errors import StanceError
 from ..models.explanations import aligned
+from ..models.labels import LabelSet
 from ..outputs import NewFile
-from .population import CellReader, Grouping, Population, Post
-from .predictions import Predictions
+from . import methods
+from .authors import NOBODY
+from .coded_sample import CodedRow, CodedSample
+from .population import Grouping, Population
 from .predictions import prediction_column as predictions_in
-from .training_rows import copy_key
 
 
 @dataclass
 class Shares:
-    """`rows` has one dict for each target, group, period and stance."""
+    """`rows` has one dict for each target, group, period and stance. `methods` is a paragraph for a paper."""
 
     corrected: bool
     rows: list[dict[str, Any]]
     notes: list[str] = field(default_factory=list)
+    methods: str = ""
 
     def plot(self) -> Any:
         from .plots import plot_shares
@@ -42,7 +48,7 @@ class Shares:
             value, *limits = ("-" if row[name] is None else f"{100 * row[name]:.1f}" for name in names)
             return f"{value:>5}" + (f" ({'-'.join(limits)})" if limits else "")
 
-        keys = [name for name in ("target", "group", "period", "rows", "unsure", "coded_rows") if name in self.rows[0]]
+        keys = list(takewhile(lambda name: name != "stance", self.rows[0]))
         columns = {"raw %" if self.corrected else "uncorrected %": ["raw"]}
         if self.corrected:
             columns["corrected % (95%)"] = ["corrected", "low", "high"]
@@ -51,7 +57,8 @@ class Shares:
         for row in self.rows:
             first = [str(row[key]) if row["stance"] == self.rows[0]["stance"] else "" for key in keys]
             lines.append([*first, row["stance"], *(percent(row, *names) for names in columns.values())])
-        return "\n".join([*aligned(lines), *self.notes])
+        wrapped = [textwrap.fill(line, 110, break_on_hyphens=False) for line in self.methods.splitlines()]
+        return "\n".join([*aligned(lines), *self.notes, "", "Methods", *wrapped])
 
 
 def shares(
@@ -62,6 +69,7 @@ def shares(
     date_column: str | None = None,
     period: str | None = None,
     date_order: str | None = None,
+    unit_column: str | None = None,
     examples: Any = None,
     output: str | Path | None = None,
     plot: str | Path | None = None,
@@ -83,7 +91,8 @@ def shares(
     ```
 
     Args:
-        coded: A random sample of the rows, with true labels. Without it the shares are uncorrected.
+        coded: A random sample of the rows, with true labels, or several. Without any the shares are uncorrected.
+        unit_column: The column of authors, who then count once each.
         examples: The model's training files. Their rows count with their true labels and correct nothing.
         model: The model that predicted. It checks `examples`, and knows a whole training file without them.
         output: A file for the table.
@@ -91,8 +100,9 @@ def shares(
     """
     columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
     layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
-    grouping = Grouping(by, date_column, period, date_order)
-    inputs, kind = [predictions, coded, model, *as_sources(examples)], Path(plot or "a.png").suffix[1:].lower()
+    grouping = Grouping(by, date_column, period, date_order, unit_column)
+    samples = [] if coded is None else as_sources(coded)
+    inputs, kind = [predictions, *samples, model, *as_sources(examples)], Path(plot or "a.png").suffix[1:].lower()
     if kind not in ("png", "svg", "pdf"):
         raise StanceError(f"{plot}: unknown format. End the name with .png, .svg or .pdf.")
     with Output(output, overwrite, inputs, layout.escape) as destination, NewFile(plot, overwrite, inputs) as figure:
@@ -100,8 +110,7 @@ def shares(
             predictions, replace(layout, shared=coded is not None), grouping, model, prediction_column
         )
         how = replace(population.layout, shared=False)
-        posts = None if coded is None else CodedPosts(coded, how, needs_target=False)
-        result = _estimate(population, posts, examples)
+        result = _estimate(population, [CodedPosts(each, how, needs_target=False) for each in samples], examples)
         if output is not None:
             table = Table("shares", list(result.rows[0]), lambda: enumerate((list(r.values()) for r in result.rows), 1))
             names = ["uncorrected" if name == "raw" and not result.corrected else name for name in table.columns]
@@ -112,105 +121,73 @@ def shares(
     return result
 
 
-def _estimate(population: Population, posts: CodedPosts | None, examples: Any) -> Shares:
-    needs_text = posts is not None and predictions_in(posts.table) is None
-    population.prepare(examples, [posts.table] if posts else [], needs_text)
-    sample = _Sample(posts, population)
+def _estimate(population: Population, files: list[CodedPosts], examples: Any) -> Shares:
+    needs_text = any(population.grouping.unit_column or predictions_in(posts.table) is None for posts in files)
+    population.prepare(examples, [posts.table for posts in files], needs_text)
+    sample = CodedSample(files, population)
     for row, cells in population.scan():
         if needs_text and (post := population.reader.post(cells)) in sample.matches:
             sample.matches[post].append(row)
     population.settle()
-    rows = _rows(population, sample.by_cell() if posts else None)
-    return Shares(posts is not None, rows, _notes(population, sample, posts is not None, bool(population.trained)))
+    coded = sample.by_cell() if files else None
+    rows, cells_corrected = _rows(population, coded)
+    notes = _notes(population, sample, bool(files))
+    return Shares(bool(files), rows, notes, _methods(population, sample, coded, cells_corrected))
 
 
-class _Sample:
-    """The coded rows. What a coded file lacks, predictions or groups, comes from the same post in the population."""
-
-    def __init__(self, posts: CodedPosts | None, population: Population) -> None:
-        self.population, self.left_out, self.blank = population, 0, 0
-        self.matches: dict[Post, list[int]] = {}
-        self._rows: list[tuple[str, Post, int, int | None, Any]] = []
-        if posts is None:
-            return
-        table = posts.table
-        layout = posts.layout if population.reader.names_targets else replace(posts.layout, target_column="")
-        reader = CellReader(table, layout, population.grouping, needs_text=True)
-        own = Predictions(table, column, posts.layout) if (column := predictions_in(table)) else None
-        if own and reader.missing:
-            raise StanceError(f"{table.name} lacks the column {reader.missing[0]!r}. Add it.")
-        for number, cells, _, _, is_post in posts.checked():
-            if not is_post:
-                continue
-            label, post, prediction = posts.label(number, cells), reader.post(cells), own and own.of(number, cells)
-            if label is None or not post[0] or (own and not prediction):
-                self.blank += label is None
-                continue
-            if copy_key(*post) in population.trained:
-                self.left_out += 1
-                continue
-            cell = None if reader.missing else population.cell_id(reader.cell(cells), table, number)
-            self._rows.append((table.place(number), post, label, cell, prediction and prediction[1]))
-            self.matches[post] = []
-        if not self._rows:
-            which = "that the model was not trained on" if self.left_out else "with a label"
-            raise StanceError(f"{table.name} has no row {which}. Draw a sample with cosd sample, and code it.")
-
-    def by_cell(self) -> dict[int, list[tuple[int, Any]]]:
-        population = self.population
-        found: dict[int, list[tuple[int, Any]]] = defaultdict(list)
-        sizes = np.bincount(population.cell_of_row[population.known < 0], minlength=len(population.cells))
-        repeats = Counter(row[1] for row in self._rows)
-        for place, post, label, cell, probabilities in self._rows:
-            rows = self.matches[post]
-            cells = set(population.cell_of_row[rows].tolist()) if cell is None else {int(population.settled_id[cell])}
-            if len(cells) > 1:
-                raise StanceError(f"{place}: this post stands in several groups or periods. Add those columns.")
-            if rows and repeats[post] > len(rows):
-                raise StanceError(f"{place}: this post is coded more often than it occurs. Keep one row for each.")
-            if not (rows or probabilities) or len(found[min(cells)]) >= sizes[min(cells)]:
-                raise StanceError(
-                    f"{place}: {shown(post[0])} is not among the predictions for its target, group and period. "
-                    "Code a sample of that file: cosd sample draws one."
-                )
-            found[min(cells)].append((label, probabilities or population.probabilities[rows[0]]))
-        return found
-
-
-def _rows(population: Population, sample: dict[int, list[tuple[int, Any]]] | None) -> list[dict[str, Any]]:
-    cell, known, count = population.cell_of_row, population.known, len(population.cells)
+def _rows(population: Population, sample: dict[int, list[CodedRow]] | None) -> tuple[list[dict[str, Any]], int]:
+    """The table, and in how many cells the predictions sharpen the sample. With authors, sizes count authors."""
+    cell, known, weights, count = population.cell_of_row, population.known, population.weights, len(population.cells)
     classes = unsure = len(population.classes)
-    predicted = np.bincount(cell * (unsure + 1) + population.labels, minlength=count * (unsure + 1)).reshape(count, -1)
-    trained = np.bincount((cell * classes + known)[known >= 0], minlength=count * classes).reshape(count, -1)
-    sums = np.stack([np.bincount(cell, each * (known < 0), count) for each in population.probabilities.T], axis=1)
+
+    def by_cell(values: list[np.ndarray]) -> np.ndarray:
+        return np.stack([np.bincount(cell, weights * each, count) for each in values], axis=1)
+
+    predicted, trained = (by_cell([each == i for i in range(classes)]) for each in (population.labels, known))
+    sums, sizes = (
+        by_cell([each * (known < 0) for each in population.probabilities.T]),
+        np.bincount(cell, weights, count),
+    )
+    rests, totals = by_cell([known < 0])[:, 0], {"rows": np.bincount(cell, minlength=count)}
+    totals |= {"units": sizes.round()} if population.authors else {}
+    if (is_unsure := population.labels == unsure).any():
+        totals["unsure"] = np.bincount(cell, is_unsure, count)
     names = {"target": True, "group": population.grouping.by, "period": population.grouping.date_column}
-    any_unsure, rows = predicted[:, unsure].any(), []
+    rows, cells_corrected = [], 0
     for index, key in enumerate(population.cells):
-        size = int(predicted[index].sum())
-        head = {name: value for (name, used), value in zip(names.items(), key, strict=True) if used} | {"rows": size}
-        head |= {"unsure": int(predicted[index, unsure])} if any_unsure else {}
-        columns = {"raw": predicted[index, :classes] / size}
+        head = {name: value for (name, used), value in zip(names.items(), key, strict=True) if used}
+        head |= {name: int(each[index]) for name, each in totals.items()}
+        size, rest = sizes[index] or np.nan, rests[index]
+        columns = {"raw": predicted[index] / size}
         if sample is not None:
-            coded, rest = sample.get(index, []), size - int(trained[index].sum())
-            labels, probabilities = np.array([each[0] for each in coded]), np.array([each[1] for each in coded])
+            coded, units = _weighed(sample.get(index, []), population)
+            labels, probabilities = np.array([r.label for r in coded]), np.array([r.probabilities for r in coded])
             head["coded_rows"] = len(coded)
-            for titles, estimate in (
-                (("corrected", "low", "high"), corrected(labels, probabilities, sums[index] / max(rest, 1), rest)),
-                (("coded_only", "coded_only_low", "coded_only_high"), coded_only(labels, rest, classes)),
-            ):
-                columns |= zip(titles, _with_known(estimate, trained[index], rest), strict=True)
+            cells_corrected += can_correct(len(coded), rest, units)
+            estimates = {
+                ("corrected", "low", "high"): corrected(labels, probabilities, sums[index] / (rest or 1), rest, units),
+                ("coded_only", "coded_only_low", "coded_only_high"): coded_only(labels, rest, classes, units),
+            }
+            for titles, estimate in estimates.items():  # Training rows need no estimate: their labels are known.
+                whole = [(trained[index] + (rest * each if rest else 0)) / size for each in estimate]
+                columns |= zip(titles, whole, strict=True)
         for i, stance in enumerate(population.classes):
             values = {name: None if np.isnan(each[i]) else round(float(each[i]), 4) for name, each in columns.items()}
             rows.append({**head, "stance": stance, **values})
-    return rows
+    return rows, cells_corrected
 
 
-def _with_known(estimate: Estimate, known: np.ndarray, rest: int) -> list[np.ndarray]:
-    """Training rows need no estimate: their labels are known."""
-    return [(known + (rest * each if rest else 0)) / (known.sum() + rest) for each in estimate]
+def _weighed(coded: list[CodedRow], population: Population) -> tuple[list[CodedRow], Units | None]:
+    """With authors, only the rows that have one."""
+    if population.authors is None:
+        return coded, None
+    coded = [row for row in coded if population.weights[row.twin]]
+    twins = np.array([row.twin for row in coded], int)
+    return coded, Units(np.asarray(population.authors.of_row)[twins], population.weights[twins])
 
 
-def _notes(population: Population, sample: _Sample, is_corrected: bool, has_examples: bool) -> list[str]:
+def _notes(population: Population, sample: CodedSample, is_corrected: bool) -> list[str]:
+    has_examples, nameless = bool(population.trained), (population.weights == 0).sum()
     notes = {
         "UNCORRECTED: these count the model's labels and can be off by 20 points or more. Draw rows with cosd sample, "
         "code them, and pass them as --coded.": not is_corrected,
@@ -219,7 +196,47 @@ def _notes(population: Population, sample: _Sample, is_corrected: bool, has_exam
         f"{(population.known >= 0).sum():,} of the rows are in the training files.": has_examples,
         f"{sample.blank:,} rows of the sample have no label. If they were skipped for what they say, or mean none, the "
         "shares are biased.": sample.blank,
-        f"{sample.left_out:,} coded rows were used in training, so they do not correct the others.": sample.left_out,
+        f"{sample.trained:,} coded rows were used in training, so they do not correct the others.": sample.trained,
         f"{population.unlabelled:,} rows have no predicted stance and are left out.": population.unlabelled,
+        f"{nameless:,} rows have no author and are left out.": nameless,
     }
     return [note for note, applies in notes.items() if applies]
+
+
+def _methods(
+    population: Population, sample: CodedSample, coded: dict[int, list[CodedRow]] | None, cells_corrected: int
+) -> str:
+    classes, known = population.classes, int((population.known >= 0).sum())
+    sentences = [methods.labelled(len(population.labels), classes, population.config)]
+    if population.authors:
+        authors = methods.counted(len(set(population.authors.of_row) - {NOBODY}), "author")
+        sentences.append(
+            f"The texts have {authors}. Each counts once in a share, divided among the classes as their texts are."
+            + " An author's coded texts are one observation." * bool(coded)
+        )
+    if coded is None:
+        sentences.append("Shares are counts of the model's labels, not corrected for its errors.")
+    else:
+        used = [row for rows in coded.values() for row in _weighed(rows, population)[0]]
+        sentences += [_scored(used, classes), methods.corrected(len(used), len(population.cells), cells_corrected)]
+        if known:
+            sentences.append(f"Training texts and their copies ({known:,}) count with their coded labels.")
+        elif not population.trained and (population.config is None or population.config.data_hashes):
+            sentences.append("[State whether the model was trained on any of the coded texts.]")
+    left_out = {
+        "without a prediction": population.unlabelled,
+        "without an author": int((population.weights == 0).sum()),
+        "of the sample without a coded label": sample.blank,
+        "of the sample that had been used in training": sample.trained,
+    }
+    return methods.paragraph(*sentences, methods.left_out(left_out))
+
+
+def _scored(coded: list[CodedRow], classes: LabelSet) -> str:
+    """An `unsure` row is scored by its likeliest class, if the file tells it."""
+    pairs = [(int(np.argmax(row.probabilities)), row.label) for row in coded if any(row.probabilities)]
+    if len(pairs) < MIN_ROWS_TO_CORRECT:
+        return ""
+    answers, labels = zip(*pairs, strict=True)
+    intervals = bootstrap(confusions(answers, labels, None, classes)[1], classes=classes)
+    return methods.scored(len(pairs), stance_scores(answers, labels, None, classes), intervals)
