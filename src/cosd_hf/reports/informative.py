@@ -47,7 +47,7 @@ def choose_informative(
     for row in range(len(posts), len(targets)):
         take(row)
     groups = defaultdict(list)
-    for row in random.permutation(len(posts)):
+    for row in random.permutation(len(posts)).tolist():
         groups[targets[row], probabilities[row].argmax() if by_class else 0].append(row)
     turns = deque(map(np.array, groups.values()))
     chosen: list[int] = []

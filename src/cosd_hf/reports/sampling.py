@@ -1,5 +1,7 @@
 """`cosd sample`: rows to code, at random for `cosd shares --coded` or chosen for `cosd train`."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Unpack
@@ -120,7 +122,7 @@ def _draw(
     else:
         eligible = eligible[np.argsort(population.cell_of_row[eligible], kind="stable")]
         size = min(size, len(eligible))
-        chosen = eligible[((np.arange(size) + random.random()) * len(eligible) / size).astype(int)]
+        chosen = eligible[((np.arange(size) + random.random()) * len(eligible) / size).astype(int)].tolist()
     rows = list(_cells_of(population, chosen))
     # A half-coded sample is still a random one, and the order gives no answer away.
     return [rows[index] for index in random.permutation(len(rows))], mark
@@ -128,28 +130,27 @@ def _draw(
 
 def _informative(
     population: Population, exclusions: Exclusions, eligible: np.ndarray, size: int, seed: int
-) -> np.ndarray:
+) -> list[int]:
     """Chosen from a pool, which the targets fill in equal parts from their shuffled `eligible` rows."""
     from .informative import choose_informative
 
-    targets = np.unique([cell[0] for cell in population.cells], return_inverse=True)[1][
-        population.cell_of_row[eligible]
-    ]
-    order = np.argsort(targets, kind="stable")
-    turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
-    pool = np.sort(eligible[order[np.argsort(turn, kind="stable")[:POOL]]])
+    queues = defaultdict(list)
+    for row, cell in zip(eligible.tolist(), population.cell_of_row[eligible].tolist(), strict=True):
+        queues[population.cells[cell][0]].append(row)
+    turns = ((turn, row) for rows in queues.values() for turn, row in enumerate(rows))
+    pool = sorted(row for _, row in heapq.nsmallest(POOL, turns))
     posts = list(map(population.reader.post, _cells_of(population, pool)))
     coded = [*exclusions.posts({target for _, target in posts}), *population.trained][:POOL]
     chosen = choose_informative(posts, population.probabilities[pool], size, seed, coded)
     if not chosen:
         raise StanceError("Every row is a near-copy of a coded one, so there is none left to draw. Label other posts.")
-    return pool[chosen]
+    return [pool[place] for place in chosen]
 
 
-def _cells_of(population: Population, rows: np.ndarray) -> Iterator[list[Any]]:
+def _cells_of(population: Population, rows: list[int]) -> Iterator[list[Any]]:
     """In the file's order."""
     labelled = (cells for number, cells in population.table.records() if population.predictions.of(number, cells))
-    wanted = set(rows.tolist())
+    wanted = set(rows)
     return (cells for row, cells in enumerate(labelled) if row in wanted)
 
 

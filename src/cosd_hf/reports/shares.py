@@ -144,11 +144,9 @@ def _rows(population: Population, sample: dict[int, list[CodedRow]] | None) -> t
         return np.stack([np.bincount(cell, weights * each, count) for each in values], axis=1)
 
     predicted, trained = (by_cell([each == i for i in range(classes)]) for each in (population.labels, known))
-    sums, sizes = (
-        by_cell([each * (known < 0) for each in population.probabilities.T]),
-        np.bincount(cell, weights, count),
-    )
-    rests, totals = by_cell([known < 0])[:, 0], {"rows": np.bincount(cell, minlength=count)}
+    sums = by_cell([each * (known < 0) for each in population.probabilities.T])
+    sizes, rests = np.bincount(cell, weights, count), np.bincount(cell, weights * (known < 0), count)
+    totals: dict[str, np.ndarray] = {"rows": np.bincount(cell, minlength=count)}
     totals |= {"units": sizes.round()} if population.authors else {}
     if (is_unsure := population.labels == unsure).any():
         totals["unsure"] = np.bincount(cell, is_unsure, count)
