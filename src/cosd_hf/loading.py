@@ -53,7 +53,9 @@ class StanceLoader:
         return model
 
 
-def load(model: str | Path | None = None, *, device: Device = None, dtype: Any = "auto") -> StancePipeline:
+def load(
+    model: str | Path | None = None, *, device: Device = None, dtype: Any = "auto", exact: bool = False
+) -> StancePipeline:
     """The pipeline of a general model (`"default"` or `"fast"`), a folder, a Hub name or an NLI checkpoint.
 
     ```python
@@ -61,21 +63,20 @@ def load(model: str | Path | None = None, *, device: Device = None, dtype: Any =
     print(detect("Turbines ruin the coast.", target="wind power"))
     ```
     """
-    return StancePipeline(StanceLoader.from_pretrained(model, dtype=dtype), task=TASK, device=device, dtype=dtype)
+    loaded = StanceLoader.from_pretrained(model, dtype=dtype)
+    return StancePipeline(loaded, task=TASK, device=device, dtype=dtype, exact=exact)
 
 
-def load_pipeline(model: ModelSource = None, device: Device = None) -> StancePipeline:
+def load_pipeline(model: ModelSource = None, device: Device = None, exact: bool = False) -> StancePipeline:
     if isinstance(model, StancePipeline):
-        return model
-    return (
-        StancePipeline(model, task=TASK, device=device)
-        if isinstance(model, StanceModel)
-        else load(model, device=device)
-    )
+        return load_pipeline(model.model, model.device, exact) if exact and not model.predictor.exact else model
+    if isinstance(model, StanceModel):
+        return StancePipeline(model, task=TASK, device=device, exact=exact)
+    return load(model, device=device, exact=exact)
 
 
-def load_predictor(model: ModelSource = None, device: Device = None) -> Predictor:
-    return load_pipeline(model, device).predictor
+def load_predictor(model: ModelSource = None, device: Device = None, exact: bool = False) -> Predictor:
+    return load_pipeline(model, device, exact).predictor
 
 
 def load_trained(name: str | Path) -> StanceModel:

@@ -72,7 +72,7 @@ def export_onnx(
     how = ReadOptions(target=target, text_column=text_column, target_column=target_column, **read)
     with Workspace(output, overwrite, [model, check]) as workspace:
         posts = [] if check is None else read_uncoded(check, how, 1, _CHECKED_ROWS, 0, lambda: only_target(model))
-        original = load_predictor(model, device="cpu")
+        original = load_predictor(model, device="cpu", exact=True)
         targets = [*original.model.config.targets[:4], "a target that it has not seen"]
         queries = [Query(text, target) for target in targets for text in _SENTENCES]
         workspace.claim({})

@@ -43,6 +43,7 @@ def predict(
     classes: Classes = None,
     min_confidence: float = 0.0,
     wide: bool = False,
+    exact: bool = False,
     overwrite: bool = False,
     **read: Unpack[ReadKeywords],
 ) -> Any:
@@ -61,6 +62,7 @@ def predict(
         model: A name, a folder, a model or a pipeline; the default general model if `None`.
         target: One; or a list, or a dict of names and wordings, for a row for each text and target.
         wide: Several targets get columns of their own instead.
+        exact: Compute in float32.
         classes: If given, they must be the model's.
         min_confidence: A row whose best probability is lower gets the label `unsure`.
     """
@@ -80,7 +82,7 @@ def predict(
         raise StanceError("Several processes need files to share. Name an input file and pass --output.")
     try:
         on_main_process(destination.claim)
-        job.load(model)
+        job.load(model, exact)
         if output is None:
             return job.returned(data)
         return job.write(destination, job.label()) if destination.path is None else job.resume(destination)
@@ -122,8 +124,8 @@ class _Job:
             return "not_a_post" if not is_post else "text_too_long" if text else "empty_text"
         return Query(text, self.posts.layout.wording(target), self.posts.context(cells))
 
-    def load(self, model: ModelSource) -> None:
-        self.predictor = load_predictor(model, device=self.state.device)
+    def load(self, model: ModelSource, exact: bool) -> None:
+        self.predictor = load_predictor(model, self.state.device, exact)
         rows = CHUNK_ROWS["cpu" if self.predictor.device.type == "cpu" else "gpu"]
         self.size = min(rows, rows * _ROW_CHARACTERS * self.total // (self.characters + 1) + 1)
 
@@ -153,6 +155,7 @@ class _Job:
         journal = Journal(destination.path, self.size * self.records.layout.size, processes)
         model = [fingerprint(self.predictor.model), self.records.names]
         job = {"input": self.digest, "model": model, "number or kind of devices": [processes, self.size]}
+        job["arithmetic (--exact)"] = self.predictor.arithmetic
         try:
             on_main_process(lambda: journal.claim(job, destination.overwrite))
             for records in self.label(journal):

@@ -18,6 +18,9 @@ from torch.overrides import TorchFunctionMode
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from .deberta import is_deberta_v3, last_states
+from .integers import IntegerLinear
+
+LEAST_WIDTH = 256
 
 
 def _wanted() -> bool:
@@ -34,6 +37,15 @@ def has_lean_pass(encoder: PreTrainedModel) -> bool:
         return False
     checkpointing = encoder.training and any(getattr(m, "gradient_checkpointing", False) for m in encoder.modules())
     return not checkpointing and _lean_pass_works()
+
+
+def has_integer_pass(encoder: PreTrainedModel) -> bool:
+    """A narrow encoder gains nothing by it, and one that a tool such as PEFT has wrapped is not ours to round."""
+    if not (has_lean_pass(encoder) and encoder.dtype == torch.float32 and encoder.config.hidden_size >= LEAST_WIDTH):
+        return False
+    linears = [each for each in encoder.deberta.encoder.modules() if hasattr(each, "in_features")]
+    plain = encoder.config.hidden_act == "gelu" and all(type(each) is torch.nn.Linear for each in linears)
+    return plain and (encoder.device.type == "cuda" or (encoder.device.type == "cpu" and _integers_work()))
 
 
 def fast_products(device: torch.device) -> AbstractContextManager[Any]:
@@ -56,13 +68,13 @@ def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tenso
     return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
 
 
-def _agree(compute: Callable[[], tuple[Tensor, Tensor]]) -> bool:
+def _agree(compute: Callable[[], tuple[Tensor, Tensor]], within: float = 1e-4) -> bool:
     """In a thread of its own, where the caller's autocast, default device and tracing do not reach."""
 
     def attempt() -> bool:
         try:
             with torch.no_grad():
-                return torch.allclose(*compute(), atol=1e-4)
+                return torch.allclose(*compute(), atol=within)
         except Exception:  # There is no telling how a private interface will fail.
             return False
 
@@ -80,6 +92,16 @@ def _onednn_works() -> bool:
     case = _waves(2, 3, 8), _waves(4, 8), _waves(4)
     has_kernels = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return has_kernels and _agree(lambda: (_onednn_linear(*case), linear(*case)))
+
+
+@cache
+def _integers_work() -> bool:
+    def both() -> tuple[Tensor, Tensor]:
+        layer = torch.nn.Linear(64, 16, device="meta")
+        layer.load_state_dict({"weight": _waves(16, 64), "bias": _waves(16)}, assign=True)
+        return IntegerLinear([layer])(_waves(8, 64)), layer(_waves(8, 64))
+
+    return _onednn_works() and _agree(both, within=0.3)
 
 
 @torch.compiler.assume_constant_result

@@ -23,6 +23,7 @@ from .inputs import (
     warn_of_unread_contexts,
 )
 from .modeling_stance import StanceModel
+from .rounding import in_integers, integer_pass
 from .windows import (
     MAX_CHARACTERS,
     Sentence,
@@ -82,11 +83,12 @@ class Predictor:
     ```
 
     Args:
-        half: On a CUDA GPU, run a float32 model's encoder in float16.
+        exact: Compute in the weights' own precision. Otherwise a CUDA GPU uses float16, and a CPU uses 8-bit integers
+            for a model that keeps its answers in them.
     """
 
-    def __init__(self, model: StanceModel, *, half: bool = True, backend: Backend | None = None) -> None:
-        self.model, self.half, self.backend = model, half, backend
+    def __init__(self, model: StanceModel, *, exact: bool = False, backend: Backend | None = None) -> None:
+        self.model, self.exact, self.backend = model, exact, backend
 
     @property
     def device(self) -> torch.device:
@@ -159,16 +161,31 @@ class Predictor:
                 slices = (queries[i : i + GPU_SLICE] for i in range(0, len(queries), GPU_SLICE))
                 yield from thread.map(self.model.prepare, slices)
 
-    def _forward(self, batch: dict[str, Tensor]) -> Any:
+    @property
+    def arithmetic(self) -> str:
+        if self.exact or self.backend or self.model.dtype != torch.float32:
+            return str(self.model.dtype).removeprefix("torch.")
+        if self.device.type == "cpu" and integer_pass(self.model):
+            return "int8"
+        return "float16" if self.device.type == "cuda" else "float32"
+
+    def _runner(self) -> Callable[[dict[str, Tensor]], Any]:
+        """From a batch to the model's output."""
+        if self.model.training:
+            self.model.eval()
+        if not (self.exact or self.backend) and self.device.type == "cpu" and (packed := integer_pass(self.model)):
+            return partial(in_integers, self.model, packed)
+        return self._in_floats
+
+    def _in_floats(self, batch: dict[str, Tensor]) -> Any:
         # Autocast leaves the weights in float32, so a model that has served on a GPU can still be saved exactly.
-        half = self.half and self.device.type == "cuda" and self.model.dtype == torch.float32
+        half = not self.exact and self.device.type == "cuda" and self.model.dtype == torch.float32
         with torch.no_grad(), torch.autocast(self.device.type, torch.float16, enabled=half):
             return self.model(**batch)
 
     def _logits(self, rows: TokenizedRows, batch_size: int | None = None, among: np.ndarray | None = None) -> Tensor:
-        if self.model.training:
-            self.model.eval()
-        device, run = self.device, self.backend or (lambda batch: self._forward(batch).logits)
+        device, forward = self.device, self._runner()
+        run = self.backend or (lambda batch: forward(batch).logits)
         if not (batches := list(rows.by_length(device, batch_size, among))):
             return torch.empty(0, self.model.config.num_labels)
         # Results stay on the device until the last batch, so a GPU runs while the next batch is padded.
@@ -182,7 +199,7 @@ class Predictor:
             weights = zip(reading.windows, log_odds(torch.tensor([*reading.windows.values()]), label), strict=True)
             passages["passages"] = [{**quoted(query.text, span), "weight": float(odds)} for span, odds in weights]
             query = query._replace(text=query.text[slice(*reading.decisive)])
-        output = self._forward(model.prepare([query]).batch([0], self.device))
+        output = self._runner()(model.prepare([query]).batch([0], self.device))
 
         def by_class(scores: Tensor) -> dict[str, float]:
             return {names[index]: float(scores[index]) for index in model.config.trained_ids}

@@ -97,7 +97,7 @@ def distill(
         counts = count_labels(taught, teacher.config.num_labels)
         summary = Summary(settings_of(arguments, trainer, settings), counts, "", {}, "student")
         _compare(teacher, student, held or posts, summary)
-        return finish_run(trainer, student, summary, [])
+        return finish_run(trainer, student, summary, [], held or posts)
 
 
 def _as_taught(teacher: StanceModel, posts: list[Example]) -> list[Example]:

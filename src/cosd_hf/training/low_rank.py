@@ -38,5 +38,5 @@ def low_rank(model: nn.Module, frozen: Sequence[nn.Module], dtype: torch.dtype) 
         yield
     finally:
         for name, layer in layers.items():
-            layer.weight.data += (adapters[name].up @ adapters[name].down).detach()
+            layer.weight.detach().add_((adapters[name].up @ adapters[name].down).detach())
             model.set_submodule(name, layer)

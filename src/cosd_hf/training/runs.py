@@ -1,12 +1,13 @@
 """How every run starts and ends."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from ..data.columns import ReadOptions
+from ..data.examples import Example
 from ..data.sources import as_sources
 from ..export.card import write_card
 from ..export.workspace import Workspace
@@ -15,6 +16,7 @@ from ..loading import config_of, locate
 from ..models.modeling_stance import StanceModel
 from ..processes import on_main_process
 from .arguments import RunArguments
+from .rounding_check import check_rounding
 from .summary import Summary, settings_of
 from .trainer import Trainer
 
@@ -49,9 +51,11 @@ def running(
         yield trainer
 
 
-def finish_run[Model: StanceModel](trainer: Trainer, model: Model, summary: Summary, data_hashes: list[str]) -> Model:
+def finish_run[Model: StanceModel](
+    trainer: Trainer, model: Model, summary: Summary, data_hashes: list[str], held_out: Sequence[Example]
+) -> Model:
     model.config.data_hashes = data_hashes
     model.summary, model.card = summary, write_card(model.config, summary)
-    model.requires_grad_(True).eval()
+    check_rounding(model.requires_grad_(True).eval(), held_out, trainer)
     on_main_process(lambda: trainer.workspace.publish(model))
     return model

@@ -75,4 +75,6 @@ def train(
         )
         summary.findings += findings_of(summary, run)
         model.config.validation_hashes = coded.validation_hashes
-        return finish_run(trainer, model, summary, [*coded.hashes, *run.start.model.config.data_hashes])
+        return finish_run(
+            trainer, model, summary, [*coded.hashes, *run.start.model.config.data_hashes], coded.validation
+        )

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...data.examples import Example
-from ...models.encoders import token_mean, tokens_in
+from ...models.encoders import POOLINGS, WITH_VIEWS, token_mean, tokens_in
 from ...models.modeling_stance import StanceModel
 from ...models.scorers import Encoded
 from ..data import prepare
@@ -39,15 +39,17 @@ class Domain:
         order = np.random.default_rng(0).permutation(len(examples))
         kept = np.sort(order[2 * size * inputs.lengths[order, 0].cumsum() <= _MOST_BYTES])
 
+        plain = POOLINGS[model.config.pooling.removesuffix(WITH_VIEWS)]
+
         def states_of(rows: np.ndarray) -> list[tuple[Tensor, Tensor]]:
             batch = tokens_in(inputs.batch(rows, trainer.device))
-            features, states = (each.cpu() for each in model.pooling.plain.read(model.encoder, batch))
+            features, states = (each.cpu() for each in plain.read(model.encoder, batch))
             own = zip(features.float(), states, inputs.lengths[rows, 0], strict=True)
             return [(pooled, tokens[:length].half().clone()) for pooled, tokens, length in own]
 
         features, states = zip(*trainer.each_row(inputs, states_of, label, exact=False, among=kept), strict=True)
-        stacked = (each.to(trainer.device) for each in (torch.stack(features), torch.cat(states)))
-        return cls([examples[row] for row in kept], *stacked, inputs.lengths[kept, 0])  # type: ignore[call-arg]
+        pooled, tokens = torch.stack(features).to(trainer.device), torch.cat(states).to(trainer.device)
+        return cls([examples[row] for row in kept], pooled, tokens, inputs.lengths[kept, 0])
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -20,8 +20,10 @@ _COLLAPSED = 0.98
 
 def distances(model: StanceModel, *domains: Domain) -> tuple[float, float]:
     """The proxy A-distance on the mean token states, and on the fused views."""
-    before = proxy_a_distance(*(each.means().cpu().numpy() for each in domains))
-    return before, proxy_a_distance(*(each.output(model).details["fused"].cpu().numpy() for each in domains))
+    means, fused = zip(
+        *((each.means().cpu(), each.output(model).details["fused"].cpu()) for each in domains), strict=True
+    )
+    return proxy_a_distance(means[0].numpy(), means[1].numpy()), proxy_a_distance(fused[0].numpy(), fused[1].numpy())
 
 
 def describe(model: StanceModel, source: Domain, destination: Domain, summary: Summary) -> None:

@@ -104,7 +104,7 @@ def adapt(
         if arguments.method == "default":
             refuse_collapsed(summary)
         compare(logits, scored, known.labels, sample is not None, summary)
-        return finish_run(trainer, model, summary, [*known.hashes, *begun.model.config.data_hashes])
+        return finish_run(trainer, model, summary, [*known.hashes, *begun.model.config.data_hashes], posts)
 
 
 def _before(start: Start, source: TrainingData, rows: list[Example], trainer: Trainer) -> dict[str, Tensor]:
