@@ -5,9 +5,7 @@ from pathlib import Path
 import cosd_hf
 
 PACKAGE = Path(cosd_hf.__file__).parent
-LAYERS = (
-    "models outputs fingerprint processes data metrics onnx_runner general loading labeling export reports training cli"
-)
+LAYERS = "models outputs fingerprint processes data metrics onnx_runner general loading labeling export reports training serving cli"
 
 
 def imports(path):

@@ -13,7 +13,19 @@ import transformers
 from .. import __version__
 from ..models.errors import StanceError
 
-COMMANDS = ("predict", "train", "adapt", "evaluate", "explain", "sample", "shares", "distill", "export", "push")
+COMMANDS = (
+    "predict",
+    "train",
+    "adapt",
+    "evaluate",
+    "explain",
+    "sample",
+    "shares",
+    "distill",
+    "export",
+    "push",
+    "serve",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
