@@ -1,6 +1,7 @@
 """The model card that every run writes."""
 
 import re
+from collections.abc import Iterable
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -11,16 +12,19 @@ from jinja2 import Template
 from ..metrics.main_scores import TITLES, main_scores, shown_score
 from ..models.configuration_stance import TASK, StanceConfig
 from ..models.labels import target_key
-from ..models.uploads import MODEL_NAME_PLACEHOLDER
+from ..models.uploads import MODEL_NAME_PLACEHOLDER, UNSTATED_LICENCE
+from .language import main_language
 
 _LIBRARIES = ("cosd-hf", "torch", "transformers", "accelerate")
 _TARGETS_SHOWN = 50
 
 
-def write_card(config: StanceConfig, summary: Any) -> str:
-    """`summary` is a run's `Summary`."""
+def write_card(config: StanceConfig, summary: Any, texts: Iterable[str] = ()) -> str:
+    """`summary` is a run's `Summary`. Of its training `texts`, the card tells only the language."""
     results = {summary.scored_on: summary.scores[summary.saved]}
     metadata = ModelCardData(
+        license=UNSTATED_LICENCE,
+        language=main_language(texts),
         library_name="transformers",
         pipeline_tag="text-classification",  # The Hub accepts only its own task names here.
         base_model=config.base_encoder,

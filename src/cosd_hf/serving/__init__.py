@@ -1,0 +1,1 @@
+"""A model over HTTP: a page for people and an endpoint for programs, which share one queue."""

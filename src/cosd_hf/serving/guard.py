@@ -1,0 +1,58 @@
+"""What a server does not answer. Gradio can also serve files, fetch addresses and keep a history; ours does none."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fastapi import HTTPException, Request
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_PATHS = re.compile(
+    r"/(|predict|health|config|theme\.css|favicon\.ico|(assets|static|svelte|labelled)/.+"
+    r"|gradio_api/(info/?|app_id|queue/join|queue/data|heartbeat/\w+|upload|upload_progress|cancel|reset))"
+)
+# The browser loads nothing from elsewhere and sends nothing there. Gradio's own scripts are inline and use eval.
+_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'"
+
+
+def refusal(status: int, message: str, headers: Any = None) -> JSONResponse:
+    return JSONResponse({"error": message}, status, headers)
+
+
+class Guard:
+    """Lets through the paths that we use, unless another site's page posts to them."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["Content-Security-Policy"] = _POLICY
+            await send(message)
+
+        app = self.app
+        if scope["type"] == "http":
+            if not _PATHS.fullmatch(scope["path"]):
+                app = refusal(404, "No such path. There are the page at /, POST /predict and GET /health.")
+            elif scope["method"] == "POST" and Headers(scope=scope).get("sec-fetch-site", "").endswith("-site"):
+                app = refusal(403, "Another site's page may not use this server.")
+        await app(scope, receive, send_with_policy)
+
+
+async def refuse_foreign_files(uploads: Path, request: Request) -> None:
+    """Gradio fetches whatever an event's data names as a file, before our code sees it."""
+    if request.url.path.endswith("/queue/join"):
+        for path in _paths(await request.json()):
+            if not (isinstance(path, str) and Path(path).is_absolute() and uploads in Path(path).resolve().parents):
+                raise HTTPException(403, "Only an uploaded file can be labelled.")
+
+
+def _paths(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict) and "path" in value:
+        yield value["path"]
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _paths(each)
