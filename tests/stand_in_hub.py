@@ -5,8 +5,14 @@ import hashlib
 import json
 import re
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlparse
+
+import httpx2
+import pytest
+from huggingface_hub import constants, set_client_factory
+from huggingface_hub.utils._http import default_client_factory, hf_request_event_hook
 
 TOKEN = "hf_standin"
 
@@ -22,6 +28,28 @@ class StandInHub(ThreadingHTTPServer):
     def environment(self, home):
         limits = {"HF_HUB_ETAG_TIMEOUT": "30", "HF_HUB_DOWNLOAD_TIMEOUT": "30", "HF_HUB_DISABLE_XET": "1"}
         return {"HF_ENDPOINT": self.url, "HF_HOME": str(home), "HF_TOKEN": "", **limits}
+
+    @contextmanager
+    def in_this_process(self, home):
+        """The client has read its environment long ago, so each of its requests is also turned here."""
+
+        def turn(request):
+            request.url = httpx2.URL(self.url).copy_with(raw_path=request.url.raw_path)
+
+        def client():
+            return httpx2.Client(event_hooks={"request": [hf_request_event_hook, turn]}, timeout=60, trust_env=False)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(constants, "ENDPOINT", self.url)
+            patch.setattr(constants, "HF_HUB_CACHE", str(home))
+            patch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+            patch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+            patch.setattr(constants, "HF_HUB_OFFLINE", False)
+            set_client_factory(client)
+            try:
+                yield patch
+            finally:
+                set_client_factory(default_client_factory)
 
 
 def _sha(files):

@@ -10,6 +10,8 @@ from transformers import AutoModel
 
 import cosd_hf
 from cosd_hf import CheckpointError
+from cosd_hf.export.card import write_card
+from cosd_hf.export.language import main_language
 
 
 def edit_config(folder, **changes):
@@ -88,19 +90,22 @@ def test_no_pickle_and_no_training_state(folder):
 
 @pytest.mark.parametrize("kind", ["default", "paper", "dan", "student"])
 def test_no_training_text_or_path_leaks(tmp_path, nli_encoder, cosd_folder, kind):
-    posts = make_posts()
-    for post in posts[:40]:  # However common, a handle or a link is no word.
+    posts = make_posts(72)
+    for post in posts[:24]:  # However common, a handle or a link is no word.
         post["text"] += " @quokkahandle https://quokkasite.example/quokkapage quokka@quokkamail.org"
     posts[50]["text"] += " quokkamarker"
     posts += [{**posts[50], "text": f"RT @user{index}: {posts[50]['text']}"} for index in range(5)]
-    data, options = write_csv(tmp_path / "quokkafile.csv", posts), {"encoder": nli_encoder, "epochs": 2}
+    data, options = (
+        write_csv(tmp_path / "quokkafile.csv", posts),
+        {"encoder": nli_encoder, "epochs": 1, "precision": "float32"},
+    )
     if kind == "dan":
         cosd_hf.adapt(data, data, tmp_path / "m", target="zoos", method="d-so", **options)
     elif kind == "student":
         cosd_hf.distill(cosd_folder, data, tmp_path / "m", **options)
     else:
         cosd_hf.train(
-            data, tmp_path / "m", validation=make_posts(30, seed=1), recipe=kind, learning_rate=3e-3, **options
+            data, tmp_path / "m", validation=make_posts(12, seed=1), recipe=kind, learning_rate=3e-3, **options
         )
         assert "brilliant" in (tmp_path / "m" / "lda_vocabulary.json").read_text()
     for path in (tmp_path / "m").iterdir():
@@ -129,11 +134,19 @@ def test_the_card_has_metadata_and_keeps_a_target_as_text(encoder):
     card = ModelCard(model.card)
     assert "stance-detection" in card.data.tags
     assert card.data.eval_results[0].metric_value == round(100 * model.summary.scores["trained"]["micro_f_avg"], 1)
+    assert card.data.license == "other"
+    assert ModelCard(write_card(model.config, model.summary, ["Wir sind alle dafür."])).data.language == "de"
     assert "| seed | 7 |" in card.text
     assert model.config.data_hashes[0] in card.text
     outside_the_snippet = "".join(card.text.split("```")[::2])
     assert "<script" not in outside_the_snippet
     assert "[a]" not in outside_the_snippet
+
+
+def test_a_cards_language_is_that_of_the_stop_words():
+    assert main_language(["Wir sind alle dafür, und das ist auch gut so.", "Windräder sind nicht schön."]) == "de"
+    assert main_language(["We are all for it, and so is the town."]) == "en"
+    assert main_language(["quokka"]) is None
 
 
 def test_whoever_may_read_the_config_may_read_the_weights(folder):

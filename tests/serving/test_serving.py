@@ -18,12 +18,13 @@ import pytest
 from helpers import make_posts, scores_of
 
 import cosd_hf
-from cosd_hf import StanceError
-from cosd_hf.serving import batching, endpoint, files
+from cosd_hf import Predictor, StanceError
+from cosd_hf.serving import batching, endpoint, files, guard
 from cosd_hf.serving.server import running
 
 POSTS = [{"text": post["text"], "target": post["target"]} for post in make_posts(80, seed=4)]
 WIND = {"target": "wind power"}
+LONG = "The town council meeting. " * 20 + "I hate the ugly awful plan."
 TABLE = "id,text\n" + "".join(f"{index},{post['text']}\n" for index, post in enumerate(POSTS))
 
 
@@ -58,11 +59,11 @@ def join(client, name, data, visitor="visitor"):
 
 
 def press(client, name, *data, visitor="visitor"):
-    """What the page shows in the end, and all messages before that."""
+    """What the page shows in the end."""
     join(client, name, data, visitor).raise_for_status()
     lines = client.get("/gradio_api/queue/data", params={"session_hash": visitor}).text.splitlines()
     messages = [json.loads(line.removeprefix("data:")) for line in lines if line]
-    return next(each["output"]["data"][0] for each in messages if each["msg"] == "process_completed"), messages
+    return next(each["output"]["data"][0] for each in messages if each["msg"] == "process_completed")
 
 
 def as_file(path):
@@ -71,7 +72,7 @@ def as_file(path):
 
 def label_file(client, name, content, targets="wind power", text_column="", context_column="", **options):
     (path,) = client.post("/gradio_api/upload", files={"files": (name, content)}).json()
-    return press(client, "file", as_file(path), targets, text_column, context_column, **options)
+    return press(client, "file", as_file(path), targets, text_column, "", context_column, **options)
 
 
 def link_in(shown):
@@ -92,6 +93,9 @@ def test_the_endpoint_answers_as_the_pipeline_but_always_with_a_list(client, det
     assert ask(client, text, **WIND) == ask(client, {"text": text, **WIND}) == [detect(text, **WIND)]
     assert ask(client, text, top_k=None, **WIND) == detect(text, top_k=None, **WIND)
     assert ask(client, [text], explain=True, **WIND) == detect([text], explain=True, **WIND)
+    several = {"target": {"wind": "wind power", "zoos": "zoos"}, "context": "ugly town"}
+    np.testing.assert_allclose(scores_of(ask(client, text, **several)), scores_of(detect(text, **several)), atol=1e-5)
+    assert ask(client, [LONG], **WIND) == detect([LONG], **WIND)
     assert ask(client, []) == []
     assert ask_raw(client, '{"inputs": "love \\ud83d", "parameters": {"target": "zoos \\ud83d"}}').status_code == 200
     np.testing.assert_allclose(scores_of(ask(client, POSTS * 2)), scores_of(detect(POSTS * 2)), atol=1e-5)
@@ -102,16 +106,16 @@ def ask_raw(client, content):
 
 
 def test_concurrent_requests_share_passes_and_get_their_own_answers(client, detect, monkeypatch):
-    expected, predict, sizes = scores_of(detect(POSTS[:16])), detect.predictor.predict, []
+    expected, predict, sizes = scores_of(detect(POSTS[:16])), Predictor.predict, []
     arrived, enqueue = threading.Semaphore(0), batching.Batcher.predict
 
-    def once_all_have_arrived(queries):
+    def once_all_have_arrived(predictor, queries):
         assert sizes or all(arrived.acquire(timeout=30) for _ in range(16))
         sizes.append(len(queries))
-        return predict(queries)
+        return predict(predictor, queries)
 
     monkeypatch.setattr(batching.Batcher, "predict", lambda *each: arrived.release() or enqueue(*each))
-    monkeypatch.setattr(detect.predictor, "predict", once_all_have_arrived)
+    monkeypatch.setattr(Predictor, "predict", once_all_have_arrived)
     bodies = [{"inputs": post} for post in [*POSTS[:8], {"text": " ", **WIND}, *POSTS[8:16]]]
     with ThreadPoolExecutor(17) as threads:
         responses = list(threads.map(lambda body: client.post("/predict", json=body), bodies))
@@ -128,7 +132,7 @@ def test_a_round_is_cut_only_where_that_saves_much_padding():
 
 def test_a_failed_pass_does_not_stop_the_server(client, detect, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(detect.predictor, "predict", lambda queries: 1 / 0)
+        patch.setattr(Predictor, "predict", lambda *_: 1 / 0)
         assert client.post("/predict", json={"inputs": POSTS[0]}, headers={"Connection": "close"}).status_code == 500
     assert ask(client, POSTS[0]) == [detect(POSTS[0])]
 
@@ -152,6 +156,9 @@ def test_a_failed_pass_does_not_stop_the_server(client, detect, monkeypatch):
         ({"inputs": {"text": ["love"], "target": 1}}, 400, "'text' is a list"),
         ({"inputs": ["love"] * 10_001, "parameters": WIND}, 413, "10,001 pairs"),
         ({"inputs": ["love"] * 51, "parameters": {"target": ["a", "b"], "explain": True}}, 413, "at most 100"),
+        ({"inputs": "love " * 50_000, "parameters": {"target": [*map(str, range(99))]}}, 413, "20,000,000 characters"),
+        ({"inputs": "love", "parameters": {"target": [["zoos"]]}}, 400, "target"),
+        ({"inputs": "love", "parameters": {"context": 5, **WIND}}, 400, "the context is 5"),
     ],
 )
 def test_a_bad_request_is_told_its_cause(client, body, status, cause):
@@ -160,30 +167,34 @@ def test_a_bad_request_is_told_its_cause(client, body, status, cause):
     assert cause in response.json()["error"]
 
 
-def test_a_large_request_is_refused_with_or_without_its_length(client):
+def test_a_large_request_is_refused_with_or_without_its_length(client, monkeypatch):
     for content in (b" " * (endpoint.MAX_BYTES + 1), iter([b" " * endpoint.MAX_BYTES, b" "])):
         response = ask_raw(client, content)
         assert (response.status_code, "10 MB" in response.text) == (413, True)
     assert client.get("/predict").status_code == 405
+    monkeypatch.setattr(guard, "MAX_UPLOAD_BYTES", len(TABLE))
+    assert "file is larger" in client.post("/gradio_api/upload", files={"files": ("posts.csv", TABLE)}).json()["error"]
 
 
 def test_the_page_shows_labels_and_reasons_and_keeps_words_as_text(client, detect):
     text = "love brilliant town <img> a<b"
-    shown, _ = press(client, "text", text, "wind power\n\n <img> \n", "")
+    shown = press(client, "text", text, "wind power\n\n <img> \n", "")
     assert f'wind power: <span class="stance">{detect(text, **WIND)["label"]}</span>' in shown
     assert all(each in shown for each in ("&lt;img&gt;: <span", "brilliant</span>", "Topics", "Similar coded posts"))
     assert "<img" not in shown
-    assert "Enter a text, and a target" in press(client, "text", "love", None, None)[0]
+    assert "<blockquote>" not in shown
+    passage = detect(LONG, context="love", **WIND)["evidence"]["text"]
+    assert f"<blockquote>{passage}</blockquote>" in press(client, "text", LONG, "wind power", "love")
+    assert "Enter a text, and a target" in press(client, "text", "love", None, None)
 
 
 def test_a_file_comes_back_labelled_and_nothing_is_kept(client, detect, scratch, tmp_path):
     (tmp_path / "in.csv").write_text(TABLE)
     cosd_hf.predict(tmp_path / "in.csv", tmp_path / "out.csv", model=detect, **WIND)
     with client.stream("GET", "/gradio_api/heartbeat/leaver"):
-        shown, messages = label_file(client, "my posts.csv", TABLE, visitor="leaver")
+        shown = label_file(client, "my posts.csv", TABLE, visitor="leaver")
         rows, expected = client.get(link_in(shown)).text.splitlines(), (tmp_path / "out.csv").read_text().splitlines()
         assert [row.split(",")[:3] for row in rows] == [row.split(",")[:3] for row in expected]
-        assert {each["progress_data"][0]["length"] for each in messages if each["msg"] == "progress"} <= {80}
         assert kept(scratch) == ["my posts-labelled.csv"]
         assert client.get("/labelled/").status_code == 404
     assert eventually(lambda: not kept(scratch))
@@ -202,6 +213,15 @@ def test_a_job_reports_progress_and_ends_when_its_visitor_leaves(detect, tmp_pat
         store.label("visitor", store.uploads / "posts.csv", ["zoos"], report)
     assert heard == [(0, 80), (32, 80)]
     assert kept(tmp_path) == []
+
+
+def test_a_stop_ends_an_explanation(detect):
+    batcher = batching.Batcher(detect)
+    predictor = batcher.pipeline().predictor
+    (prediction,) = predictor.predict([query := predictor.query("love", "zoos")])
+    batcher.close()
+    with pytest.raises(StanceError, match="stopping"):
+        predictor.explain(query, prediction)
 
 
 def zipped(text):
@@ -225,7 +245,7 @@ def zipped(text):
 )
 def test_a_bad_file_is_told_its_cause_and_not_kept(client, scratch, monkeypatch, content, options, cause):
     monkeypatch.setattr(files, "MAX_ROWS", 80)
-    shown, _ = label_file(client, "posts.csv", content, **options)
+    shown = label_file(client, "posts.csv", content, **options)
     assert 'role="alert"' in shown
     assert cause in shown
     assert str(scratch) not in shown
@@ -238,7 +258,7 @@ def test_no_file_of_the_user_and_no_address_is_fetched(client, scratch):
     for path in (mine, uploads / ".." / ".." / "mine.csv", client.base_url.join("/health")):
         assert client.get(f"/gradio_api/file={path}").status_code == 404
         assert client.get(f"/gradio_api/proxy={path}").status_code == 404
-        assert join(client, "file", [as_file(path), "zoos", "", ""]).status_code == 403
+        assert join(client, "file", [as_file(path), "zoos", "", "", ""]).status_code == 403
         assert join(client, "text", [as_file(path), "zoos", ""]).status_code == 403
     for folder in ("labelled", "static", "assets", "svelte"):
         for path in (mine, Path("../../mine.csv"), Path("../" * 12 + str(mine))):

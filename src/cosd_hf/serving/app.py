@@ -17,8 +17,8 @@ from starlette.exceptions import HTTPException
 from ..models.pipeline_stance import StancePipeline
 from .batching import Batcher
 from .endpoint import endpoint
-from .files import MAX_FILE_BYTES, Files
-from .guard import Guard, refusal, refuse_foreign_files
+from .files import Files
+from .guard import MAX_UPLOAD_BYTES, Guard, refusal, refuse_foreign_files
 from .page import CSS, build_page
 
 # FastAPI would pass failed requests to any OpenTelemetry exporter that the environment names.
@@ -40,16 +40,17 @@ def application(detect: StancePipeline, host_names: list[str]) -> Iterator[FastA
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=host_names)
         app.include_router(endpoint(batcher))
         app.mount("/labelled", StaticFiles(directory=files.results))
-        guards = {"dependencies": [Depends(only_uploads)], "max_body_size": 2 * MAX_FILE_BYTES}
+        guards = {"dependencies": [Depends(only_uploads)], "max_body_size": MAX_UPLOAD_BYTES}
         with patch.dict(os.environ, GRADIO_TEMP_DIR=str(files.uploads)):  # Gradio has no other way to be told.
             yield gr.mount_gradio_app(
                 app,
                 build_page(batcher, files),
                 "/",
                 css=CSS,
-                theme=gr.themes.Default(primary_hue="blue", font=[gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")]),
+                theme=gr.themes.Default(
+                    primary_hue="blue", font=[gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")]
+                ),
                 footer_links=[],
-                max_file_size=MAX_FILE_BYTES,
                 app_kwargs={**guards, "telemetry": _NO_TELEMETRY},
                 **_NO_EXTRAS,
             )

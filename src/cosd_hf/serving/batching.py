@@ -4,17 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
-from itertools import batched
 from queue import Empty, SimpleQueue
+from threading import Event
+from typing import Any
 
+from ..models.errors import StanceError
 from ..models.inputs import TOKENIZER_LOCK, Query
 from ..models.pipeline_stance import StancePipeline
 from ..models.predictor import GPU_SLICE, Prediction, Predictor
+from ..models.words import tidied
 
 CPU_SLICE = 32  # Rows of one caller in a round, so that a large job does not hold up the others.
 PATIENCE = 0.02  # Seconds to wait for the next of the callers that were just answered.
 PASS_TOKENS = 48  # A pass reads all weights. On a CPU, we reckon that this costs as much as so many tokens.
-_MEASURED = 4000  # Characters; a longer text fills a pass anyway.
+_ROW_CHARACTERS = 500
+_MEASURED_CHARACTERS = 4000  # A longer text fills a pass anyway.
 
 
 class Batcher:
@@ -24,7 +28,8 @@ class Batcher:
         self.detect, self._on_cpu = detect, detect.predictor.device.type == "cpu"
         self.slice = CPU_SLICE if self._on_cpu else GPU_SLICE
         self._waiting: SimpleQueue[tuple[list[Query], Future[list[Prediction]]]] = SimpleQueue()
-        self._thread, self._callers = ThreadPoolExecutor(1), 0
+        self._thread, self._callers, self.stopped = ThreadPoolExecutor(1), 0, Event()
+        self._predictor = _Stoppable(detect.predictor, self.stopped)
 
     def pipeline(self, on_progress: Callable[[int], object] = lambda rows: None) -> StancePipeline:
         """The pipeline for one job. `on_progress` hears how many rows are done, and ends the job if it raises."""
@@ -39,6 +44,7 @@ class Batcher:
         return answer.result()
 
     def close(self) -> None:
+        self.stopped.set()
         self._thread.shutdown()
 
     def _round(self) -> None:
@@ -51,7 +57,7 @@ class Batcher:
         try:
             predictions = {}
             for group in self._groups(list(dict.fromkeys(query for queries, _ in calls for query in queries))):
-                predictions.update(zip(group, self.detect.predictor.predict(group), strict=True))
+                predictions.update(zip(group, self._predictor.predict(group), strict=True))
         except Exception as error:  # Raised again in each caller's thread.
             for _, answer in calls:
                 answer.set_exception(error)
@@ -64,8 +70,9 @@ class Batcher:
         """A round has too few rows for sorting alone to spare a CPU the padding."""
         if not self._on_cpu:
             return [queries]
+        texts = [tidied(" ".join(query)[:_MEASURED_CHARACTERS]) for query in queries]
         with TOKENIZER_LOCK:
-            tokens = self.detect.tokenizer([_joined(query)[:_MEASURED] for query in queries], verbose=False)
+            tokens = self.detect.tokenizer(texts, verbose=False)
         return [[queries[row] for row in rows] for rows in of_like_length([len(each) for each in tokens["input_ids"]])]
 
 
@@ -80,19 +87,41 @@ def of_like_length(lengths: Sequence[int]) -> list[list[int]]:
     return cut(sorted(range(len(lengths)), key=lengths.__getitem__))
 
 
-class _Queued(Predictor):
+class _Stoppable(Predictor):
+    """It ends at the next pass once the server stops, as a long text or its explanation may take minutes."""
+
+    def __init__(self, original: Predictor, stopped: Event) -> None:
+        vars(self).update(vars(original))
+        self._stopped = stopped
+
+    def _forward(self, batch: Any) -> Any:
+        if self._stopped.is_set():
+            raise StanceError("The server is stopping.")
+        return super()._forward(batch)
+
+
+class _Queued(_Stoppable):
     def __init__(self, batcher: Batcher, on_progress: Callable[[int], object]) -> None:
-        vars(self).update(vars(batcher.detect.predictor))
+        super().__init__(batcher.detect.predictor, batcher.stopped)
         self._batcher, self._on_progress, self._done = batcher, on_progress, 0
 
     def predict(self, queries: Iterable[Query], batch_size: int | None = None) -> Iterator[Prediction]:
         asked, predictions = list(queries), dict[Query, Prediction]()  # A bad input is refused before any waiting.
-        for rows in batched(sorted(asked, key=lambda query: len(_joined(query))), self._batcher.slice):
+        for rows in _slices(asked, self._batcher.slice):
             self._on_progress(self._done)
-            predictions.update(zip(rows, self._batcher.predict(list(rows)), strict=True))
+            predictions.update(zip(rows, self._batcher.predict(rows), strict=True))
             self._done += len(rows)
         return map(predictions.__getitem__, asked)
 
 
-def _joined(query: Query) -> str:
-    return " ".join(filter(None, query)).encode(errors="replace").decode()
+def _slices(queries: list[Query], size: int) -> Iterator[list[Query]]:
+    """Of like length. A long text counts as several rows."""
+    rest = sorted(queries, key=_characters, reverse=True)
+    while rest:
+        count = max(1, size // (1 + _characters(rest[0]) // _ROW_CHARACTERS))
+        yield rest[:count]
+        del rest[:count]
+
+
+def _characters(query: Query) -> int:
+    return sum(map(len, query))

@@ -14,6 +14,7 @@ from .batching import Batcher
 MAX_BYTES = 10_000_000
 MAX_PAIRS = 10_000  # Of a text and a target.
 MAX_EXPLAINED = 100
+MAX_CHARACTERS = 20_000_000  # Over all pairs.
 MAX_REQUESTS = 256  # At once.
 _EXAMPLE = '{"inputs": "Turbines ruin the coast.", "parameters": {"target": "wind power"}}'
 
@@ -86,9 +87,7 @@ def _parsed(content: bytes) -> tuple[Any, dict[str, Any]]:
     except (ValueError, RecursionError) as error:
         raise StanceError(f"The request is not JSON ({error}). Send JSON such as {_EXAMPLE}.") from None
     parameters = body.parameters or Parameters()
-    pairs, limit = _pairs(body.inputs, parameters.target), MAX_EXPLAINED if parameters.explain else MAX_PAIRS
-    if pairs > limit:
-        raise HTTPException(413, f"The request has {pairs:,} pairs of text and target. Send at most {limit:,} at once.")
+    _check_size(body.inputs if isinstance(body.inputs, list) else [body.inputs], parameters)
     return body.inputs, {name: getattr(parameters, name) for name in parameters.model_fields_set}
 
 
@@ -103,16 +102,17 @@ def _problem(error: Any) -> str:
     )
 
 
-def _pairs(inputs: Any, target: Any) -> int:
-    def size(value: Any) -> int:
-        return max(len(value), 1) if isinstance(value, list | dict) else 1
-
-    def of(item: Any) -> int:
-        own = item if isinstance(item, dict) else {}
-        if isinstance(own.get("text"), list):  # To the pipeline, that is a batch of `datasets`, of unchecked columns.
-            raise StanceError(
-                "'text' is a list. Send a list of texts, or of {'text': ..., 'target': ...}, as 'inputs'."
-            )
-        return max(size(own.get("target")), size(target))
-
-    return sum(map(of, inputs if isinstance(inputs, list) else [inputs]))
+def _check_size(inputs: list[Any], parameters: Parameters) -> None:
+    """A small request can be a large job, as each text is read once for each target."""
+    items = [item if isinstance(item, dict) else {"text": item} for item in inputs[: MAX_PAIRS + 1]]
+    if any(isinstance(item.get("text"), list) for item in items):  # The pipeline would take it for a table's column.
+        raise StanceError("'text' is a list. Send a list of texts, or of {'text': ..., 'target': ...}, as 'inputs'.")
+    targets = len(parameters.target) if isinstance(parameters.target, list | dict) else 1
+    pairs, limit = max(len(inputs), 1) * targets, MAX_EXPLAINED if parameters.explain else MAX_PAIRS
+    if pairs > limit:
+        raise HTTPException(413, f"The request has {pairs:,} pairs of text and target. Send at most {limit:,} at once.")
+    read = (each for item in items for each in (item.get("text"), item.get("context") or parameters.context))
+    if targets * sum(len(each) for each in read if isinstance(each, str)) > MAX_CHARACTERS:
+        raise HTTPException(
+            413, f"Counted once for each target, the texts have over {MAX_CHARACTERS:,} characters. Send them in parts."
+        )

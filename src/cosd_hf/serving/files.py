@@ -15,7 +15,6 @@ from ..labeling.predict import predict
 from ..models.errors import StanceError
 from .batching import Batcher
 
-MAX_FILE_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
 _KEPT_FORMATS = (".tsv", ".jsonl", ".parquet", ".xlsx")  # Any other comes back as CSV.
 

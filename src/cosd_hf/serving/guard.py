@@ -7,9 +7,10 @@ from typing import Any
 
 from fastapi import HTTPException, Request
 from fastapi.responses import JSONResponse
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+MAX_UPLOAD_BYTES = 200_000_000  # Not Gradio's `max_file_size`, whose message shows the file's name as HTML.
 _PATHS = re.compile(
     r"/(|predict|health|config|theme\.css|favicon\.ico|(assets|static|svelte|labelled)/.+"
     r"|gradio_api/(info/?|app_id|queue/join|queue/data|heartbeat/\w+|upload|upload_progress|cancel|reset))"
@@ -23,7 +24,7 @@ def refusal(status: int, message: str, headers: Any = None) -> JSONResponse:
 
 
 class Guard:
-    """Lets through the paths that we use, unless another site's page posts to them."""
+    """Lets through only the paths that we use, and tells browsers to keep to this server."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -34,18 +35,24 @@ class Guard:
                 MutableHeaders(scope=message)["Content-Security-Policy"] = _POLICY
             await send(message)
 
-        app = self.app
-        if scope["type"] == "http":
-            if not _PATHS.fullmatch(scope["path"]):
-                app = refusal(404, "No such path. There are the page at /, POST /predict and GET /health.")
-            elif scope["method"] == "POST" and Headers(scope=scope).get("sec-fetch-site", "").endswith("-site"):
-                app = refusal(403, "Another site's page may not use this server.")
-        await app(scope, receive, send_with_policy)
+        refused = _refusal_of(Request(scope)) if scope["type"] == "http" else None
+        await (refused or self.app)(scope, receive, send_with_policy)
+
+
+def _refusal_of(request: Request) -> JSONResponse | None:
+    path, headers = request.scope["path"], request.headers
+    if not _PATHS.fullmatch(path):
+        return refusal(404, "No such path. There are the page at /, POST /predict and GET /health.")
+    if request.method == "POST" and headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        return refusal(403, "Another site's page may not use this server.")
+    if path.endswith("/upload") and int(headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
+        return refusal(413, f"The file is larger than {MAX_UPLOAD_BYTES // 10**6} MB. Label it with cosd predict.")
+    return None
 
 
 async def refuse_foreign_files(uploads: Path, request: Request) -> None:
     """Gradio fetches whatever an event's data names as a file, before our code sees it."""
-    if request.url.path.endswith("/queue/join"):
+    if request.scope["path"].endswith("/queue/join"):
         for path in _paths(await request.json()):
             if not (isinstance(path, str) and Path(path).is_absolute() and uploads in Path(path).resolve().parents):
                 raise HTTPException(403, "Only an uploaded file can be labelled.")

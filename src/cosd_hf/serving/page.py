@@ -25,9 +25,8 @@ def build_page(batcher: Batcher, files: Files) -> gr.Blocks:
             named = _lines(targets)
             if not (text or "").strip() or not named:
                 raise StanceError("Enter a text, and a target: what the stance is about, such as wind power.")
-            inputs = [{"text": text, "target": each, **_given(context=context)} for each in named]
             for explain in (False, True):
-                yield _SHOW.results(batcher.pipeline()(inputs, explain=explain))
+                yield _SHOW.results(text, batcher.pipeline()(text, named, context=context, explain=explain))
         except StanceError as error:
             yield _SHOW.problem(str(error).removeprefix("input 0: "))
 
@@ -35,6 +34,7 @@ def build_page(batcher: Batcher, files: Files) -> gr.Blocks:
         upload: str,
         targets: str,
         text_column: str,
+        target_column: str,
         context_column: str,
         request: gr.Request,
         progress: gr.Progress = gr.Progress(),  # noqa: B008  Gradio finds it by this default.
@@ -42,7 +42,7 @@ def build_page(batcher: Batcher, files: Files) -> gr.Blocks:
         def report(done: int, total: int) -> None:
             progress((done, total), unit="rows")
 
-        columns = _given(text_column=text_column, context_column=context_column)
+        columns = _given(text_column=text_column, target_column=target_column, context_column=context_column)
         try:
             return _SHOW.download(*files.label(request.session_hash, Path(upload), _lines(targets), report, **columns))
         except StanceError as error:
@@ -63,17 +63,18 @@ def build_page(batcher: Batcher, files: Files) -> gr.Blocks:
                 context = gr.Textbox(label="Context", info="If the text is a reply: the post that it answers", lines=2)
                 button = gr.Button("Label the text", variant="primary")
             with gr.Column():
-                button.click(label_text, [text, targets, context], gr.HTML(min_height=100), api_name="text")
+                button.click(label_text, [text, targets, context], gr.HTML(elem_classes="shown"), api_name="text")
         with gr.Tab("A file"), gr.Row():
             with gr.Column():
                 settings = [
-                    gr.Textbox(label="Targets of the file", info="One a line; none if it has a target column", lines=2),
+                    gr.Textbox(label="Targets of the file", info="One a line, for every row (--target)", lines=2),
                     gr.Textbox(label="Text column", info="Only if its name is unusual (--text-column)"),
+                    gr.Textbox(label="Target column", info="Only if its name is unusual (--target-column)"),
                     gr.Textbox(label="Context column", info="For replies (--context-column)"),
                 ]
                 upload = gr.UploadButton("Choose a file and label it", variant="primary")
             with gr.Column():
-                shown = gr.HTML(min_height=100)
+                shown = gr.HTML(elem_classes="shown")
                 upload.upload(label_file, [upload, *settings], shown, api_name="file", concurrency_limit=8)
         page.unload(leave)
     return page
