@@ -40,6 +40,8 @@ class StandInHub(ThreadingHTTPServer):
             return httpx2.Client(event_hooks={"request": [hf_request_event_hook, turn]}, timeout=60, trust_env=False)
 
         with pytest.MonkeyPatch.context() as patch:
+            template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, self.url)
+            patch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
             patch.setattr(constants, "ENDPOINT", self.url)
             patch.setattr(constants, "HF_HUB_CACHE", str(home))
             patch.setattr(constants, "HF_HUB_DISABLE_XET", True)

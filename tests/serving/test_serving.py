@@ -8,6 +8,7 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from html import unescape
+from http.client import HTTPConnection
 from pathlib import Path
 from re import search
 from time import sleep
@@ -125,6 +126,28 @@ def test_concurrent_requests_share_passes_and_get_their_own_answers(client, dete
     assert len(sizes) <= 4
 
 
+def test_a_full_server_says_so_and_drops_the_job_of_a_client_that_left(detect, monkeypatch):
+    began, left, sizes, predict = threading.Event(), threading.Event(), [], Predictor.predict
+
+    def once_the_client_has_left(predictor, queries):
+        began.set()
+        assert left.wait(30)
+        sizes.append(len(queries))
+        return predict(predictor, queries)
+
+    monkeypatch.setattr(Predictor, "predict", once_the_client_has_left)
+    monkeypatch.setattr(endpoint, "MAX_REQUESTS", 1)
+    with running(detect, port=0) as url, httpx2.Client(base_url=url, trust_env=False) as other:
+        leaver = HTTPConnection(other.base_url.host, other.base_url.port)
+        leaver.request("POST", "/predict", json.dumps({"inputs": POSTS}))
+        assert began.wait(30)
+        leaver.close()
+        assert other.post("/predict", json={"inputs": []}).status_code == 429
+        left.set()
+        assert eventually(lambda: other.post("/predict", json={"inputs": []}).status_code == 200)
+    assert sum(sizes) == batching.CPU_SLICE
+
+
 def test_a_round_is_cut_only_where_that_saves_much_padding():
     assert batching.of_like_length([20, 22, 21]) == [[0, 2, 1]]
     assert batching.of_like_length([20, 300, 22, 60, 61, 21]) == [[0, 5, 2], [3, 4], [1]]
@@ -198,6 +221,17 @@ def test_a_file_comes_back_labelled_and_nothing_is_kept(client, detect, scratch,
         assert kept(scratch) == ["my posts-labelled.csv"]
         assert client.get("/labelled/").status_code == 404
     assert eventually(lambda: not kept(scratch))
+
+
+def test_a_file_takes_several_targets_and_a_context(client, detect):
+    content = '{"said": "love", "before": "hate"}\n'
+    shown = label_file(client, "a.jsonl", content, "wind power\nzoos", "said", "before")
+    rows = [json.loads(line) for line in client.get(link_in(shown)).text.splitlines()]
+    expected = detect("love", ["wind power", "zoos"], context="hate")
+    assert [row["target"] for row in rows] == ["wind power", "zoos"]
+    assert [row["p_favor"] for row in rows] == pytest.approx([each["scores"]["favor"] for each in expected], abs=1e-5)
+    label_file(client, "b.csv", b"")
+    assert client.get(link_in(shown)).status_code == 404  # The next file replaces it.
 
 
 def test_a_job_reports_progress_and_ends_when_its_visitor_leaves(detect, tmp_path):

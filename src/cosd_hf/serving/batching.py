@@ -55,7 +55,7 @@ class Batcher:
             while True:
                 calls.append(self._waiting.get(block=len(calls) < self._callers, timeout=PATIENCE))
         try:
-            predictions = {}
+            predictions: dict[Query, Prediction] = {}
             for group in self._groups(list(dict.fromkeys(query for queries, _ in calls for query in queries))):
                 predictions.update(zip(group, self._predictor.predict(group), strict=True))
         except Exception as error:  # Raised again in each caller's thread.
