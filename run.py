@@ -32,7 +32,7 @@ def set_up():
 def main(arguments):
     set_up()
     if arguments[:1] != ["test"]:
-        return subprocess.call([PYTHON, "-m", "cosd_hf", *arguments])
+        return subprocess.call([PYTHON, "-m", "cosd_cli", *arguments])
     checks = [["pytest", *arguments[1:]]] if arguments[1:] else CHECKS
     return any(subprocess.call([PYTHON, "-m", *check], cwd=ROOT) for check in checks)
 

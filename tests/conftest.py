@@ -7,7 +7,7 @@ from hypothesis import settings
 from transformers import AutoTokenizer
 
 import cosd_hf
-from cosd_hf.cli.main import main
+from cosd_cli.main import main
 from cosd_hf.models.modeling_stance import BASE_ENCODER
 from cosd_hf.training.dan import objective
 

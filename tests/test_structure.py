@@ -2,10 +2,16 @@ import ast
 import sys
 from pathlib import Path
 
+from helpers import python
+
 import cosd_hf
+from cosd_cli import adapt, options
+from cosd_hf.reports import dates
+from cosd_hf.training.arguments import PRECISIONS
+from cosd_hf.training.dan.arguments import ADDITIONS, METHODS
 
 PACKAGE = Path(cosd_hf.__file__).parent
-LAYERS = "models outputs fingerprint processes data metrics onnx_runner general loading labeling export reports training serving cli"
+LAYERS = "models outputs fingerprint processes data metrics onnx_runner general loading labeling export reports training serving"
 
 
 def imports(path):
@@ -30,3 +36,15 @@ def test_the_code_beside_the_weights_needs_only_torch_and_transformers():
     allowed = {"torch", "transformers", "numpy", "safetensors", "huggingface_hub", "regex", *sys.stdlib_module_names}
     for path in (PACKAGE / "models").glob("*.py"):
         assert {name.split(".")[0] for relative, name in imports(path) if not relative} <= allowed, path
+
+
+def test_a_wrong_flag_is_answered_without_loading_the_library():
+    done = python("-X", "importtime", "-m", "cosd_cli", "predict", "posts.csv", "--tagret", "x", check=False)
+    assert "unrecognized arguments: --tagret" in done.stderr
+    assert " torch" not in done.stderr
+
+
+def test_the_command_offers_the_librarys_choices():
+    assert (tuple(dates.PERIODS), tuple(dates.DATE_ORDERS)) == (options.PERIODS, options.DATE_ORDERS)
+    assert options.PRECISIONS == PRECISIONS
+    assert (adapt.METHODS, tuple(adapt.ADDITIONS)) == (tuple(METHODS), ADDITIONS)

@@ -18,7 +18,7 @@ from cosd_hf.export.workspace import Workspace
 from cosd_hf.general import ADAPTER_FILE, FOLDERS, cut_encoder
 from cosd_hf.loading import load_predictor
 from cosd_hf.models.configuration_stance import FORMAT_VERSION
-from cosd_hf.models.inputs import Query
+from cosd_hf.models.inputs import REPLY, Query
 from cosd_hf.training.arguments import RunArguments, Settings
 from cosd_hf.training.fine_tuning import FineTuning, unfrozen
 from cosd_hf.training.frozen import RowEncoder
@@ -26,7 +26,6 @@ from cosd_hf.training.start import Start
 from cosd_hf.training.trainer import Trainer
 
 WRITTEN = Path(__file__).parent / "written"
-REPLY = '{text} (in reply to: "{parent}")'
 SMOOTHING = 0.05
 STRANGERS = 0.03  # The share of pairs whose text also gets a target from another file, as `none`.
 BURIED = 0.08  # The share that also stands amid neutral prose, as in a window of a long text.

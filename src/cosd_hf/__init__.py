@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .reports.explanation import explain
     from .reports.sampling import draw_sample
     from .reports.shares import shares
+    from .serving.server import serve
     from .training.cosd.run import train
     from .training.dan.run import adapt
     from .training.distillation import distill
@@ -40,6 +41,7 @@ _LAZY = {
     "evaluate": ".reports.evaluation",
     "explain": ".reports.explanation",
     "draw_sample": ".reports.sampling",
+    "serve": ".serving.server",
     "shares": ".reports.shares",
     "export_onnx": ".export.onnx_export",
 }
@@ -66,6 +68,7 @@ __all__ = [
     "load_evaluator",
     "load_f_avg",
     "predict",
+    "serve",
     "shares",
     "train",
 ]

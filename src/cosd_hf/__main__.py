@@ -2,6 +2,6 @@
 
 import sys
 
-from .cli.main import main
+from cosd_cli.main import main
 
 sys.exit(main())

@@ -14,7 +14,7 @@ from stand_in_hub import TOKEN, StandInHub
 from transformers import AutoModel, pipeline
 
 import cosd_hf
-from cosd_hf.cli.main import main
+from cosd_cli.main import main
 from cosd_hf.general import ADAPTER_FILE, FOLDERS
 
 POSTS = make_posts(9, ["wind power", "night trains", "zoos"], seed=7)

@@ -33,7 +33,7 @@ def load_general(folder: Path, dtype: Any = torch.float32, **kwargs: Any) -> CoS
     settings = {name: config[name] for name in ("general_model", "hypotheses")}
     model = CoSDForStanceDetection.from_loaded_encoder(encoder, **settings)
     _merge(model, load_file(folder / ADAPTER_FILE))
-    model.config.rounding_mark = mark_of(model)  # scripts/benchmarks/rounding.py checks it.
+    model.config.rounding_mark = mark_of(model)  # scripts/figures/rounding.py checks it.
     model.card = (folder / CARD_FILE).read_text("utf-8") if (folder / CARD_FILE).exists() else None
     return model.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
 

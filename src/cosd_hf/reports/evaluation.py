@@ -37,6 +37,7 @@ def evaluate(
     report: str | Path | None = None,
     examples: Any = None,
     include_trained: bool = False,
+    exact: bool = False,
     overwrite: bool = False,
     target: Targets = None,
     text_column: str | None = None,
@@ -83,7 +84,7 @@ def evaluate(
             texts = {each.text for each in given}
             training = given + [each for each in training if each.text not in texts]
         scored, trained = _rows_to_score(posts.table.name, coded, training, include_trained)
-        predictor = load_predictor(model) if predictions is None else None
+        predictor = load_predictor(model, exact=exact) if predictions is None else None
         if predictor is None:
             answers, probabilities = _read_predictions(table, column or _label_column(table, posts), posts, scored)
         else:

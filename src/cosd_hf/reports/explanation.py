@@ -17,6 +17,7 @@ def explain(
     context: str | None = None,
     model: ModelSource = None,
     examples: Any = None,
+    exact: bool = False,
     text_column: str | None = None,
     target_column: str | None = None,
     label_column: str | None = None,
@@ -42,7 +43,7 @@ def explain(
         raise StanceError("The text is empty. Give the text to explain.")
     if not (names := layout.named_targets or [*filter(None, [config.only_target])]):
         raise StanceError("No target was given. Say what the stance is about, as in --target 'wind power'.")
-    pipeline, layout = load_pipeline(model), replace(layout, target=None)
+    pipeline, layout = load_pipeline(model, exact=exact), replace(layout, target=None)
     rows = [] if examples is None else read_training_rows(examples, layout, pipeline.model.config)
     results = pipeline(text, target={name: layout.wording(name) for name in names}, context=context, explain=True)
     texts = {each.row: each.text for each in rows}

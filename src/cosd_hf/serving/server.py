@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 HOST, PORT = "127.0.0.1", 7860
 
 
-def serve(model: ModelSource = None, *, host: str = HOST, port: int = PORT) -> None:
+def serve(model: ModelSource = None, *, host: str = HOST, port: int = PORT, exact: bool = False) -> None:
     """Serve a page and `POST /predict` until Ctrl-C. It needs the extra `serve`.
 
     ```python
@@ -28,14 +28,14 @@ def serve(model: ModelSource = None, *, host: str = HOST, port: int = PORT) -> N
         host: `"0.0.0.0"` lets in all who can reach this computer, without a password.
         port: 0 takes a free one.
     """
-    with suppress(KeyboardInterrupt), running(model, host=host, port=port) as url:
+    with suppress(KeyboardInterrupt), running(model, host=host, port=port, exact=exact) as url:
         print(f"Serving on {url}. Ctrl-C stops it.", flush=True)
         while True:
             time.sleep(3600)
 
 
 @contextmanager
-def running(model: ModelSource = None, *, host: str = HOST, port: int = PORT) -> Iterator[str]:
+def running(model: ModelSource = None, *, host: str = HOST, port: int = PORT, exact: bool = False) -> Iterator[str]:
     """The address of a server that is ready, and that runs in a thread until the end of `with`."""
     if not all(map(find_spec, ("gradio", "fastapi", "uvicorn"))):
         raise StanceError("Serving needs the extra 'serve'. Add it with: pip install 'gradio<7' fastapi uvicorn")
@@ -50,7 +50,7 @@ def running(model: ModelSource = None, *, host: str = HOST, port: int = PORT) ->
             names = ["localhost", "127.0.0.1", "[::1]", name, host]
         else:
             logger.warning(f"There is no password: all who can reach port {port} of this computer can use the model.")
-        with application(load_pipeline(model), names) as app, ThreadPoolExecutor(1) as thread:
+        with application(load_pipeline(model, exact=exact), names) as app, ThreadPoolExecutor(1) as thread:
             server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
             run = thread.submit(server.run, [listener])
             try:

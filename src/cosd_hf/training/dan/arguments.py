@@ -13,10 +13,7 @@ METHODS = {  # name -> (alignment, views)
     "d-dann-subj": ("dann", VIEWS[2]),
     "d-dann-obj": ("dann", VIEWS[3]),
 }
-ADDITIONS = {
-    "balance": "take back part of what was learnt of the source's class shares",
-    "self_training": "fit a score to the model's own labels for the destination",
-}
+ADDITIONS = ("balance", "self_training")
 MIN_POSTS = 20
 
 

@@ -7,11 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-
-import transformers
-
-from .. import __version__
-from ..models.errors import StanceError
+from importlib.metadata import version
 
 COMMANDS = (
     "predict",
@@ -25,12 +21,13 @@ COMMANDS = (
     "distill",
     "export",
     "push",
+    "serve",
 )
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("cosd", description="Is a text in favor of a target, against it, or neither?")
-    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--version", action="version", version=version("cosd-hf"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
         module = import_module(f".{name}", __package__)
@@ -44,6 +41,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
+    import transformers
+
+    from cosd_hf import StanceError
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that lacks a post's characters.
     if not sys.stderr.isatty():

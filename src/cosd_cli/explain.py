@@ -4,21 +4,22 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from ..models.explanations import aligned
-from .options import add_examples, add_layout, add_model
+from .options import add_exact, add_examples, add_layout, add_model
+from .tables import aligned
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT")
     parser.add_argument("--context", metavar="TEXT", help="the post that the text replies to")
     add_model(parser)
+    add_exact(parser)
     add_examples(parser, "to show the texts of similar posts")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print the pipeline's whole result")
     add_layout(parser, target_help="what the stance is about")
 
 
 def run(as_json: bool = False, **options: Any) -> str:
-    from ..reports.explanation import explain
+    from cosd_hf.reports.explanation import explain
 
     result = explain(**options)
     if as_json:

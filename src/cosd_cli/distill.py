@@ -15,6 +15,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(model: str | None = None, **options: Any) -> str:
-    from ..training.distillation import distill
+    from cosd_hf.training.distillation import distill
 
     return f"{distill(model, **options).summary}\nSaved to {options['output']}."

@@ -4,8 +4,8 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from ..models.explanations import aligned
 from .options import add_layout, add_overwrite
+from .tables import aligned
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(as_json: bool = False, **options: Any) -> str:
-    from ..reports.agreement import agree
+    from cosd_hf.reports.agreement import agree
 
     result = agree(**options)
     if as_json:

@@ -21,8 +21,8 @@ def run(folder: str, repo_id: str, **options: Any) -> str:
     from huggingface_hub.errors import HFValidationError
     from huggingface_hub.utils import httpx
 
-    from ..loading import load_trained, locate
-    from ..models.errors import StanceError
+    from cosd_hf.loading import load_trained, locate
+    from cosd_hf.models.errors import StanceError
 
     if not Path(locate(folder)).is_dir():
         raise StanceError(f"{folder}: no such folder. Name the --output of a training run, default or fast.")

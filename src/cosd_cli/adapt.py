@@ -3,8 +3,14 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
-from ..training.dan.arguments import ADDITIONS, METHODS
 from .options import TABLE, add_layout, add_run, refuse_model
+
+ALIGNMENTS = ("so", "coral", "dann", "wdgrl")
+METHODS = ("default", *ALIGNMENTS, *(f"d-{name}" for name in ALIGNMENTS), "d-dann-subj", "d-dann-obj")
+ADDITIONS = {
+    "balance": "take back part of what was learnt of the source's class shares",
+    "self_training": "fit a score to the model's own labels for the destination",
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +30,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(**options: Any) -> str:
-    from ..training.dan.run import adapt
+    from cosd_hf.training.dan.run import adapt
 
     return f"{adapt(**options).summary}\nSaved to {options['output']}."

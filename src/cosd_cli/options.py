@@ -3,8 +3,9 @@
 from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from ..reports.dates import DATE_ORDERS, PERIODS
-from ..training.arguments import PRECISIONS
+PERIODS = ("day", "week", "month", "quarter", "year")
+DATE_ORDERS = ("day-first", "month-first", "year-first")
+PRECISIONS = ("auto", "float32", "bfloat16")
 
 TABLE = (
     "CSV, TSV, JSONL, JSON, Parquet or XLSX, gzipped or not; a folder of .txt files; a dataset's folder or Hub id; "
@@ -26,6 +27,10 @@ def add_model(parser: ArgumentParser, required: bool = False) -> None:
     parser.add_argument(
         "--model", required=required, help=f"fast, a model's folder or Hub name, or an NLI checkpoint{default}"
     )
+
+
+def add_exact(parser: ArgumentParser) -> None:
+    parser.add_argument("--exact", action="store_true", help="compute in float32, which is slower")
 
 
 def refuse_model(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import logging
 from argparse import ArgumentParser
 from typing import Any
 
-from .options import TABLE, add_layout, add_model, add_overwrite
+from .options import TABLE, add_exact, add_layout, add_model, add_overwrite
 
 logger = logging.getLogger(__name__)
 
@@ -12,6 +12,7 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", metavar="FILE", help=TABLE)
     add_model(parser)
+    add_exact(parser)
     parser.add_argument("--output", help="a .csv, .tsv, .jsonl, .parquet or .xlsx file (default: CSV on stdout)")
     add_overwrite(parser)
     parser.add_argument("--min-confidence", type=float, metavar="P", help="label less certain rows 'unsure'")
@@ -20,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(output: str = "-", **options: Any) -> None:
-    from ..labeling.predict import predict
+    from cosd_hf.labeling.predict import predict
 
     statuses = predict(output=output, **options)
     logger.info(f"{sum(statuses.values()):,} rows: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items()))

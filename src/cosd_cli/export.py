@@ -15,6 +15,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(**options: Any) -> str:
-    from ..export.onnx_export import export_onnx
+    from cosd_hf.export.onnx_export import export_onnx
 
     return f"{export_onnx(**options)}\nSaved to {options['output']}."

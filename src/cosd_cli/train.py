@@ -22,6 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(**options: Any) -> str:
-    from ..training.cosd.run import train
+    from cosd_hf.training.cosd.run import train
 
     return f"{train(**options).summary}\nSaved to {options['output']}."

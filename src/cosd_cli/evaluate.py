@@ -4,8 +4,8 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from ..models.explanations import aligned
-from .options import TABLE, add_examples, add_layout, add_model, add_overwrite
+from .options import TABLE, add_exact, add_examples, add_layout, add_model, add_overwrite
+from .tables import aligned
 
 _TITLES = {"micro_f_avg": "F_avg, micro", "macro_f_avg": "F_avg, macro", "macro_f1": "Macro F1", "accuracy": "Accuracy"}
 _SCALE_TITLES = {"mean_absolute_error": "Mean absolute error", "weighted_kappa": "Weighted kappa"}
@@ -14,6 +14,7 @@ _SCALE_TITLES = {"mean_absolute_error": "Mean absolute error", "weighted_kappa":
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", metavar="FILE", help=TABLE)
     add_model(parser)
+    add_exact(parser)
     parser.add_argument("--predictions", metavar="FILE", help="score these instead; the same rows in the same order")
     parser.add_argument("--prediction-column", metavar="NAME", help="default: predicted_stance")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print only the metric's dict")
@@ -25,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(as_json: bool = False, **options: Any) -> str:
-    from ..reports.evaluation import evaluate
+    from cosd_hf.reports.evaluation import evaluate
 
     scores = evaluate(**options)
     if as_json:

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(as_json: bool = False, **options: Any) -> str:
-    from ..reports.shares import shares
+    from cosd_hf.reports.shares import shares
 
     result = shares(**options)
     return json.dumps(asdict(result), indent=2) if as_json else str(result)

@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(**options: Any) -> None:
-    from ..reports.sampling import draw_sample
+    from cosd_hf.reports.sampling import draw_sample
 
     command = "train" if options.get("strategy") == "informative" else "shares --coded"
     logger.info(f"Drew {draw_sample(**options):,} rows. Fill in their stance, then pass them to cosd {command}.")

@@ -1,1 +1,0 @@
-"""The `cosd` command. Each module parses, calls the library and prints."""
