@@ -249,6 +249,26 @@ def test_a_job_reports_progress_and_ends_when_its_visitor_leaves(detect, tmp_pat
     assert kept(tmp_path) == []
 
 
+def test_a_stop_ends_a_files_job_quietly(detect, monkeypatch, caplog):
+    sizes, predict = [], Predictor.predict
+
+    def once_the_stop_has_begun(predictor, queries):
+        sizes.append(len(queries))
+        assert predictor._stopped.wait(30)
+        return predict(predictor, queries)
+
+    monkeypatch.setattr(Predictor, "predict", once_the_stop_has_begun)
+    with httpx2.Client(trust_env=False) as other, running(detect, port=0) as other.base_url:
+        (path,) = other.post("/gradio_api/upload", files={"files": ("posts.csv", TABLE)}).json()
+        join(other, "file", [as_file(path), "zoos", "", "", ""])
+        open_page = other.send(other.build_request("GET", "/gradio_api/heartbeat/visitor"), stream=True)
+        assert eventually(lambda: sizes)
+    open_page.close()
+    assert len(sizes) == 1
+    assert not Path(path).parents[2].exists()
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
 def test_a_stop_ends_an_explanation(detect):
     batcher = batching.Batcher(detect)
     predictor = batcher.pipeline().predictor

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +14,6 @@ from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from ..models.pipeline_stance import StancePipeline
 from .batching import Batcher
 from .endpoint import endpoint
 from .files import Files
@@ -27,9 +26,9 @@ _NO_EXTRAS = dict.fromkeys(("run_history", "show_error", "ssr_mode", "enable_mon
 
 
 @contextmanager
-def application(detect: StancePipeline, host_names: list[str]) -> Iterator[FastAPI]:
+def application(batcher: Batcher, host_names: list[str]) -> Iterator[FastAPI]:
     """Visitors' files lie in a private folder, which is deleted at the end."""
-    with TemporaryDirectory(prefix="cosd-serve-") as folder, closing(Batcher(detect)) as batcher:
+    with TemporaryDirectory(prefix="cosd-serve-") as folder:
         files = Files(batcher, Path(folder).resolve())
 
         async def only_uploads(request: Request) -> None:

@@ -17,6 +17,7 @@ from ..models.words import tidied
 CPU_SLICE = 32  # Rows of one caller in a round, so that a large job does not hold up the others.
 PATIENCE = 0.02  # Seconds to wait for the next of the callers that were just answered.
 PASS_TOKENS = 48  # A pass reads all weights. On a CPU, we reckon that this costs as much as so many tokens.
+_STOPPING = "The server is stopping."
 _ROW_CHARACTERS = 500
 _MEASURED_CHARACTERS = 4000  # A longer text fills a pass anyway.
 
@@ -40,7 +41,10 @@ class Batcher:
     def predict(self, queries: list[Query]) -> list[Prediction]:
         answer: Future[list[Prediction]] = Future()
         self._waiting.put((queries, answer))
-        self._thread.submit(self._round)
+        try:
+            self._thread.submit(self._round)
+        except RuntimeError:  # It was closed.
+            raise StanceError(_STOPPING) from None
         return answer.result()
 
     def close(self) -> None:
@@ -96,7 +100,7 @@ class _Stoppable(Predictor):
 
     def _forward(self, batch: Any) -> Any:
         if self._stopped.is_set():
-            raise StanceError("The server is stopping.")
+            raise StanceError(_STOPPING)
         return super()._forward(batch)
 
 

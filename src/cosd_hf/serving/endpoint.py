@@ -63,7 +63,8 @@ def endpoint(batcher: Batcher) -> APIRouter:
                 raise HTTPException(429, f"{MAX_REQUESTS} requests are waiting already. Try again later.")
             return Response(await to_thread.run_sync(answer, content, limiter=threads), media_type="application/json")
         except StanceError as error:
-            raise HTTPException(500 if isinstance(error, CheckpointError) else 400, str(error)) from None
+            status = 503 if batcher.stopped.is_set() else 500 if isinstance(error, CheckpointError) else 400
+            raise HTTPException(status, str(error)) from None
         except ClientDisconnect:
             return Response(status_code=400)
 

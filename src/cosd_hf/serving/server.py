@@ -5,12 +5,14 @@ import socket
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
 from ipaddress import ip_address
+from typing import Any
 
 from ..loading import ModelSource, load_pipeline
 from ..models.errors import StanceError
+from .batching import Batcher
 
 logger = logging.getLogger(__name__)
 HOST, PORT = "127.0.0.1", 7860
@@ -39,8 +41,6 @@ def running(model: ModelSource = None, *, host: str = HOST, port: int = PORT) ->
     """The address of a server that is ready, and that runs in a thread until the end of `with`."""
     if not all(map(find_spec, ("gradio", "fastapi", "uvicorn"))):
         raise StanceError("Serving needs the extra 'serve'. Add it with: pip install 'gradio<7' fastapi uvicorn")
-    import uvicorn
-
     from .app import application
 
     with _listen(host, port) as listener:  # First, as loading takes long.
@@ -50,16 +50,28 @@ def running(model: ModelSource = None, *, host: str = HOST, port: int = PORT) ->
             names = ["localhost", "127.0.0.1", "[::1]", name, host]
         else:
             logger.warning(f"There is no password: all who can reach port {port} of this computer can use the model.")
-        with application(load_pipeline(model), names) as app, ThreadPoolExecutor(1) as thread:
-            server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
-            run = thread.submit(server.run, [listener])
-            try:
-                while not server.started:
-                    with suppress(TimeoutError):
-                        run.result(0.02)  # Raises if it could not start.
-                yield f"http://{name}:{port}"
-            finally:
-                server.should_exit = True
+        batcher = Batcher(load_pipeline(model))
+        with application(batcher, names) as app, _in_a_thread(app, listener), closing(batcher):
+            yield f"http://{name}:{port}"  # The jobs end first, as the server would wait for them.
+
+
+@contextmanager
+def _in_a_thread(app: Any, listener: socket.socket) -> Iterator[None]:
+    import uvicorn
+
+    def before_the_stop(_: logging.LogRecord) -> bool:
+        return not server.should_exit  # Then each open page's connection is cut, which is no error.
+
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
+    with ExitStack() as at_end:
+        (errors := logging.getLogger("uvicorn.error")).addFilter(before_the_stop)
+        at_end.callback(errors.removeFilter, before_the_stop)
+        run = at_end.enter_context(ThreadPoolExecutor(1)).submit(server.run, [listener])
+        at_end.callback(setattr, server, "should_exit", True)
+        while not server.started:
+            with suppress(TimeoutError):
+                run.result(0.02)  # Raises if it could not start.
+        yield
 
 
 def _listen(host: str, port: int) -> socket.socket:
