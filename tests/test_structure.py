@@ -11,7 +11,8 @@ from cosd_hf.training.arguments import PRECISIONS
 from cosd_hf.training.dan.arguments import ADDITIONS, METHODS
 
 PACKAGE = Path(cosd_hf.__file__).parent
-LAYERS = "models outputs fingerprint processes data metrics onnx_runner general loading labeling export reports training serving"
+LAYERS = """models outputs fingerprint processes data metrics onnx_runner general loading labeling export reports
+    training serving"""
 
 
 def imports(path):

@@ -31,13 +31,12 @@ class IntegerLinear:
 
     def _fit(self, sample: Tensor) -> None:
         layers, self.layers = self.layers, []
-        spread = sample.std(0) + 0.1 * sample.std(0).median() + 1e-6  # A channel may be idle in the sample.
-        weight_spread = torch.cat([each.weight[::16] for each in layers]).double().square().mean(0).sqrt() + 1e-6
-        signed = self.zero == SIGNED  # GELU's large values move from channel to channel, so they stay as they are.
-        self.centre, self.evening = (
-            (signed * sample.mean(0)).float(),
-            ((weight_spread / spread) ** (signed / 2)).float(),
-        )
+        if self.zero == SIGNED:
+            some_weights = torch.cat([each.weight[::16] for each in layers]).double()
+            self.centre = sample.mean(0).float()
+            self.evening = (_widths(some_weights) / _widths(sample - self.centre)).sqrt().float()
+        else:  # GELU's large values move from channel to channel, so evening them out would do harm.
+            self.centre, self.evening = sample.new_zeros(()).float(), sample.new_ones(()).float()
         parts = [self._round(rows) for each in layers for rows in each.weight.split(_ROWS_IN_CACHE)]
         self.weight, self.scales, self.offsets, at_centre = map(torch.cat, zip(*parts, strict=True))
         self.bias = torch.cat([each.bias for each in layers]) + at_centre
@@ -56,3 +55,8 @@ class IntegerLinear:
             return (rounded.float() - self.zero) @ self.weight.T.float() * self.scales
         weight = self.weight, self.scales, self.zeros, self.offsets
         return torch.ops.onednn.qlinear_pointwise(rounded, 1.0, 0, *weight, 1.0, 0, torch.float32, "none", [], "")
+
+
+def _widths(rows: Tensor) -> Tensor:
+    widths = rows.square().mean(0).sqrt()
+    return widths + 0.1 * widths.median() + 1e-6  # A channel may be idle in these rows alone.

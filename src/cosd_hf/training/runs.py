@@ -55,7 +55,7 @@ def finish_run[Model: StanceModel](
     trainer: Trainer, model: Model, summary: Summary, data_hashes: list[str], held_out: Sequence[Example]
 ) -> Model:
     model.config.data_hashes = data_hashes
-    model.summary, model.card = summary, write_card(model.config, summary)
+    model.summary, model.card = summary, write_card(model.config, summary, (each.text for each in held_out))
     check_rounding(model.requires_grad_(True).eval(), held_out, trainer)
     on_main_process(lambda: trainer.workspace.publish(model))
     return model
