@@ -18,10 +18,6 @@ class Alignment(nn.Module):
     def forward(self, source: Tensor, destination: Tensor) -> Tensor:
         return source.new_zeros(())
 
-    def confusion(self, source: Tensor, destination: Tensor) -> Tensor:
-        """What the view minimises."""
-        return self(source, destination)
-
     def examiner_loss(self, source: Tensor, destination: Tensor, blend: Tensor) -> Tensor:
         """`blend` is a uniform draw for each pair of rows."""
         return -self(source, destination)
@@ -50,16 +46,11 @@ class Dann(Alignment):
     def forward(self, source: Tensor, destination: Tensor) -> Tensor:
         return logsigmoid(self.examiner(source)).mean() + logsigmoid(-self.examiner(destination)).mean()
 
-    def confusion(self, source: Tensor, destination: Tensor) -> Tensor:
-        """Towards even odds (Tzeng et al., 2015). The likelihood has no slope left once the examiner wins."""
-        return -(self(source, destination) + self(destination, source)) / 2
-
 
 class Wdgrl(Dann):
     """A critic's estimate of the Wasserstein distance, with its authors' 5 steps and gradient penalty of 10."""
 
     weight = 0.1
-    confusion = Alignment.confusion
 
     def forward(self, source: Tensor, destination: Tensor) -> Tensor:
         return self.examiner(source).mean() - self.examiner(destination).mean()

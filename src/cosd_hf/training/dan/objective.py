@@ -88,6 +88,6 @@ class DANObjective(Objective):
             if self.kind.needs_whole_batch and len(rows) < len(batch):
                 rows, views = batch, self._views(self.source, batch[:, 0])
             destination = self._views(self.destination, rows[:, 1])
-            confusion = sum(each.confusion(views[view], destination[view]) for view, each in self.alignments.items())
+            confusion = sum(each(views[view], destination[view]) for view, each in self.alignments.items())
             loss = loss + self.gamma * confusion
         return loss
