@@ -19,7 +19,7 @@ def trivial_pipeline() -> Any:
     encoder = {"model_type": "bert", "hidden_size": 12, "num_hidden_layers": 0, "vocab_size": 1}
     detect = cosd_hf.StancePipeline(cosd_hf.CoSDForStanceDetection(cosd_hf.CoSDConfig(encoder_config=encoder)))
     answers = [Prediction(each, False, False) for each in ([0.61, 0.27, 0.12], [0.13, 0.58, 0.29])]
-    detect.predictor.predict = lambda queries: [answers[len(text) % 2] for text, _ in queries]
+    detect.predictor.predict = lambda queries: [answers[len(text) % 2] for text, *_ in queries]
     return detect
 
 

@@ -1,6 +1,6 @@
 """The test tables: the general models, and training on all rows, on few, and on other classes. Run it again to resume.
 
-The row for plain fine-tuning appears once benchmark_training.py has run.
+The row for plain fine-tuning appears once training_speed.py has run.
 """
 
 from collections.abc import Callable
