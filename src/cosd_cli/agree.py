@@ -4,15 +4,13 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from .options import add_layout, add_overwrite
+from .options import add_coders, add_layout, add_overwrite
 from .tables import aligned
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", nargs="+", metavar="FILE", help="one table with all coders' labels, or a table a coder")
-    parser.add_argument("--coders", metavar="A,B,...", help="their columns, or some of the names in --coder-column")
-    parser.add_argument("--coder-column", metavar="NAME", help="for a row a coder and post (default: coder, annotator)")
-    parser.add_argument("--id-column", metavar="NAME", help="match posts by this, instead of by their text")
+    add_coders(parser)
     parser.add_argument("--json", dest="as_json", action="store_true")
     parser.add_argument("--output", help="write the disagreements to this file, as a sheet to settle")
     parser.add_argument("--all-rows", action="store_true", help="write the other posts too, with their labels")

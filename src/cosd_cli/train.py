@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from .options import TABLE, add_layout, add_run, refuse_model
+from .options import TABLE, add_coders, add_layout, add_run, refuse_model
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--num-hops", type=int, metavar="N", help="default: 3")
     add_run(parser)
     refuse_model(parser)
+    add_coders(parser)
     add_layout(parser)
 
 

@@ -119,7 +119,7 @@ def test_a_near_miss_on_a_scale_counts_for_less():
 
 def test_votes_for_training_and_a_majority_for_scoring(tmp_path):
     rows = [{**WIDE[0], "c": "none"}, WIDE[20], {**WIDE[49], "a": ""}]
-    codings = read_codings(rows, ReadOptions(), "a,b,c")
+    codings = read_codings(rows, ReadOptions(coders="a,b,c"))
     assert [each.label for each in read_coded(codings.by_vote(), ReadOptions())[0]] == [0, 0, 2, 0, 1, 1]
     examples = read_coded(codings.by_majority(), ReadOptions())[0]
     assert [(each.row, each.label) for each in examples] == [(1, 0), (3, 1)]

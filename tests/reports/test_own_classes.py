@@ -23,7 +23,7 @@ def echo(encoder):
         detect, low = pipeline("stance-detection", model=model), 0.3 / (len(classes) - 1)
         detect.predictor.predict = lambda queries: [
             Prediction([0.7 if text[-1] == str(i) else low for i in range(len(classes))], False, False)
-            for text, _ in queries
+            for text, *_ in queries
         ]
         return detect
 
@@ -41,7 +41,7 @@ def test_from_predictions_to_reports(cosd, tmp_path, echo, classes):
     rows = [{**row, "p_value": "0.5"} for row in posts(classes)]
     gold, out = write_csv(tmp_path / "gold.csv", rows), tmp_path / "out.csv"
     cosd_hf.predict(gold, out, model=echo(classes))
-    assert list(read_csv(out)[0])[4:] == ["predicted_stance", *(f"p_{name}" for name in classes), "status"]
+    assert list(read_csv(out)[0])[4:] == ["predicted_stance", *(f"p_{name}" for name in classes), "status", "evidence"]
     scores = cosd_hf.evaluate(gold, model=echo(classes), report=tmp_path / "r.html")
     assert scores["accuracy"] == pytest.approx(0.75 + 0.25 / len(classes))
     assert (list(scores["per_class"]), scores["per_target"]) == (list(classes), {"t": scores["macro_f1"]})

@@ -1,8 +1,8 @@
 """The labels of several coders: a column for each coder, a row for each coder and post, or a file for each coder."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,10 +31,12 @@ class Codings:
     """
     Attributes:
         posts: A row for each post, with the columns that hold neither labels nor coders.
+        rows: The row of the file in which each post first stands, from 1.
         labels: [posts, coders]: class ids, or `BLANK`.
     """
 
     posts: Table
+    rows: np.ndarray
     coders: list[str]
     labels: np.ndarray
     classes: LabelSet
@@ -44,16 +46,24 @@ class Codings:
         """[posts, classes]: how many coders chose each."""
         return np.stack([(self.labels == index).sum(1) for index in range(len(self.classes))], axis=1)
 
+    @property
+    def majority(self) -> np.ndarray:
+        """Each post's commonest label; `BLANK` for a tie."""
+        votes = self.votes
+        return np.where((votes == votes.max(1, keepdims=True)).sum(1) == 1, votes.argmax(1), BLANK)
+
+    @property
+    def ties(self) -> int:
+        return int(((self.majority == BLANK) & self.votes.any(1)).sum())
+
     def by_vote(self) -> Table:
         """A coded table with a row for each label given, so that training learns a split vote as split."""
-        posts, coders = np.nonzero(self.labels != BLANK)
-        return self._coded(posts, self.labels[posts, coders])
+        labels = np.sort(self.labels, axis=1)  # The order of --coders must not change the table's hash.
+        return self._coded(np.nonzero(labels != BLANK)[0], labels[labels != BLANK])
 
     def by_majority(self) -> Table:
         """A coded table with a row for each post. A tie is left blank."""
-        votes = self.votes
-        is_clear = (votes == votes.max(1, keepdims=True)).sum(1) == 1
-        return self._coded(np.arange(len(votes)), np.where(is_clear, votes.argmax(1), BLANK))
+        return self._coded(np.arange(len(self.labels)), self.majority)
 
     def name_of(self, label: int) -> str | None:
         return None if label == BLANK else self.classes.names[label]
@@ -66,26 +76,17 @@ class Codings:
 
 class _Vote(NamedTuple):
     place: str
+    row: int
     record: Record  # In the columns of the first table.
-    post: tuple[str, str]
+    post: tuple[str, ...]
     id: str
     coder: str
     label: int
 
 
-def read_codings(
-    data: Any,
-    layout: ReadOptions,
-    coders: str | Sequence[str] | None = None,
-    coder_column: str | None = None,
-    id_column: str | None = None,
-) -> Codings:
-    """`coders` names the coders' columns, or picks among the names in a column of coders."""
-    tables = [open_table(source, layout) for source in as_sources(data)]
-    names = [str(each).strip() for each in (coders.split(",") if isinstance(coders, str) else coders or [])]
-    if coders is not None and not 2 <= len(set(map(target_key, names)) - {""}) == len(names):
-        raise StanceError(f"--coders is {shown(coders)}. Name two or more different coders, as in --coders a,b.")
-    if len(tables) == 1 and coder_column is None:
+def read_codings(data: Any, layout: ReadOptions) -> Codings:
+    tables, names = [open_table(source, layout) for source in as_sources(data)], _names(layout)
+    if len(tables) == 1 and layout.coder_column is None:
         lacking = [f"column {name!r}" for name in names if not columns_named(tables[0], name)]
         if names and not lacking:
             return _from_columns(tables[0], layout, names)
@@ -94,7 +95,34 @@ def read_codings(
                 "Name their columns with --coders a,b or their one column with --coder-column, or give a file each."
             )
             raise missing_column(tables[0], [*lacking, "coders"][0], remedy)
-    return _from_rows(tables, layout, names, coder_column, id_column)
+    return _from_rows(tables, layout, names)
+
+
+def has_coders(table: Table, layout: ReadOptions) -> bool:
+    """Whether the flags on coders are meant for this table. A command's other files may be ordinary ones."""
+    if layout.coder_column is not None:
+        return bool(columns_named(table, layout.coder_column))
+    named = any(columns_named(table, name) for name in _names(layout))
+    return named or (layout.names_coders and _column(table, "coder", None) is not None)
+
+
+def check_coders(tables: list[Table], layout: ReadOptions) -> None:
+    if layout.names_coders and not any(has_coders(table, layout) for table in tables):
+        remedy = "Check --coders and --coder-column. A file with one coder's labels needs neither, nor --id-column."
+        raise missing_column(tables[0], "coders", remedy)
+
+
+def as_coded(layout: ReadOptions) -> ReadOptions:
+    """How to read the tables that `Codings` makes."""
+    return replace(layout, label_column="stance", labels=None)
+
+
+def _names(layout: ReadOptions) -> list[str]:
+    coders = layout.coders
+    names = [str(each).strip() for each in (coders.split(",") if isinstance(coders, str) else coders or [])]
+    if coders is not None and not 2 <= len(set(map(target_key, names)) - {""}) == len(names):
+        raise StanceError(f"--coders is {shown(coders)}. Name two or more different coders, as in --coders a,b.")
+    return names
 
 
 def _from_columns(table: Table, layout: ReadOptions, names: list[str]) -> Codings:
@@ -103,17 +131,16 @@ def _from_columns(table: Table, layout: ReadOptions, names: list[str]) -> Coding
         raise StanceError(f"{table.name}: {', '.join(names)} do not name one column each. Rename the columns.")
     rows = list(_rows(table, layout, columns))
     labels = np.array([own for _, _, own in rows], np.int8).reshape(-1, len(names))
-    return Codings(_posts(table, [record for record, _, _ in rows], columns), names, labels, layout.label_set)
+    posts = _posts(table, [record for record, _, _ in rows], columns)
+    return Codings(posts, np.arange(len(rows)) + 1, names, labels, layout.label_set)
 
 
-def _from_rows(
-    tables: list[Table], layout: ReadOptions, names: list[str], coder_column: str | None, id_column: str | None
-) -> Codings:
-    by_text = id_column is None and all(find_column(table, "text", layout, needed=False) for table in tables)
+def _from_rows(tables: list[Table], layout: ReadOptions, names: list[str]) -> Codings:
+    by_text = layout.id_column is None and all(find_column(table, "text", layout, needed=False) for table in tables)
     votes = [
         vote
         for table, name in zip(tables, _file_names(tables), strict=True)
-        for vote in _votes(table, layout, name, tables[0].columns, coder_column, id_column, by_text)
+        for vote in _votes(table, layout, name, tables[0].columns, by_text)
     ]
     coders = _coders(tables[0], votes, names)
     index = {target_key(name): place for place, name in enumerate(coders)}
@@ -123,32 +150,25 @@ def _from_rows(
         for vote in own:
             if vote.label != BLANK:
                 labels[row, index[target_key(vote.coder)]] = vote.label
-    used = [find_column(tables[0], "label", layout), _column(tables[0], "coder", coder_column)]
+    used = [find_column(tables[0], "label", layout), _column(tables[0], "coder", layout.coder_column)]
     table = _posts(tables[0], [own[0].record for own in posts], list(filter(None, used)))
-    return Codings(table, coders, labels, layout.label_set)
+    return Codings(table, np.array([own[0].row for own in posts]), coders, labels, layout.label_set)
 
 
-def _votes(
-    table: Table,
-    layout: ReadOptions,
-    file_name: str,
-    columns: list[str],
-    coder_column: str | None,
-    id_column: str | None,
-    by_text: bool,
-) -> Iterator[_Vote]:
-    coders, ids = _column(table, "coder", coder_column), _column(table, "id", id_column)
+def _votes(table: Table, layout: ReadOptions, file_name: str, columns: list[str], by_text: bool) -> Iterator[_Vote]:
+    coders, ids = _column(table, "coder", layout.coder_column), _column(table, "id", layout.id_column)
     if not (ids or by_text):
         raise missing_column(table, "texts or ids", "Name them with --text-column or --id-column.")
     label_column = find_column(table, "label", layout)
     assert label_column is not None
-    for (number, cells), (text, target), (label,) in _rows(table, layout, [label_column]):
+    for row, ((number, cells), (text, context, target), (label,)) in enumerate(_rows(table, layout, [label_column]), 1):
         coder = file_name if coders is None else _name(coders.of(cells))
         post_id = "" if ids is None else _name(ids.of(cells))
         if coder and (text if by_text else post_id):
             if table.columns != columns:
                 cells = [*map(dict(zip(table.columns, cells, strict=False)).get, columns)]
-            yield _Vote(table.place(number), (number, cells), (text * by_text, target), post_id, coder, label)
+            post = (text, context, target) if by_text else (target,)
+            yield _Vote(table.place(number), row, (number, cells), post, post_id, coder, label)
         elif label != BLANK:
             raise StanceError(f"{table.place(number)}: this label has no {'post' if coder else 'coder'}. Fill it in.")
 
@@ -185,9 +205,10 @@ def _coders(table: Table, votes: list[_Vote], names: list[str]) -> list[str]:
 
 def _rows(
     table: Table, layout: ReadOptions, columns: list[Column]
-) -> Iterator[tuple[Record, tuple[str, str], list[int]]]:
-    """Each record, its text and target where the table has them, and its labels. A row that is no post has none."""
-    posts = Posts(table, layout, needs_target=False) if find_column(table, "text", layout, needed=False) else None
+) -> Iterator[tuple[Record, tuple[str, str, str], list[int]]]:
+    """Each record, its text, context and target where it has them, and its labels. A row that is no post has none."""
+    once = replace(layout, several=(), targets=None)  # A row is not repeated for each target.
+    posts = Posts(table, once, needs_target=False) if find_column(table, "text", layout, needed=False) else None
     targets = find_column(table, "target", layout, needed=False)
     meanings = [label_meanings(layout, table.label_names.get(column.name)) for column in columns]
     for count, (number, cells) in enumerate(table.records(), 1):
@@ -202,7 +223,8 @@ def _rows(
                 raise unknown_label(table, number, column, known, layout)
             labels.append(BLANK if (label := known[key]) is None else label)
         target = "" if targets is None else target_key(_name(targets.of(cells)))
-        yield (number, cells), (tidied(text).lstrip("'"), target), labels
+        context = "" if posts is None else posts.context(cells)
+        yield (number, cells), (tidied(text).lstrip("'"), tidied(context).lstrip("'"), target), labels
 
 
 def _column(table: Table, role: str, name: str | None) -> Column | None:

@@ -38,6 +38,9 @@ class ReadKeywords(TypedDict, total=False):
     targets: Any
     context_column: str | None
     split_column: str | None
+    coders: str | Sequence[str] | None
+    coder_column: str | None
+    id_column: str | None
     ordinal: bool
     encoding: str | None
     delimiter: str | None
@@ -54,6 +57,9 @@ class ReadOptions:
     context_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None  # The empty string ignores a column that is named like one.
+    coders: str | Sequence[str] | None = None  # Their columns, or some of the names in a column of coders.
+    coder_column: str | None = None
+    id_column: str | None = None
     target: str | None = None  # One target for every row.
     several: Sequence[str] = ()  # Or several.
     targets: Mapping[str, str] | None = None  # Names, and the wordings that the model reads.
@@ -73,6 +79,10 @@ class ReadOptions:
     @property
     def label_set(self) -> LabelSet:
         return LabelSet.of(self.classes, self.ordinal)
+
+    @property
+    def names_coders(self) -> bool:
+        return any(flag is not None for flag in (self.coders, self.coder_column, self.id_column))
 
     @property
     def named_targets(self) -> list[str]:

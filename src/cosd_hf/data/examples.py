@@ -209,12 +209,14 @@ class CodedPosts(Posts):
         return posts
 
 
-def read_coded(data: Any, layout: ReadOptions, only_target: str | None = None) -> tuple[list[Example], list[str]]:
+def read_coded(
+    data: Any, layout: ReadOptions, only_target: str | None = None, opened: Callable[..., CodedPosts] = CodedPosts
+) -> tuple[list[Example], list[str]]:
     """The coded rows of one source or several, and a hash of each source's."""
     examples: list[Example] = []
     hashes, rows = [], 0
     for source in as_sources(data):
-        posts = CodedPosts(source, layout, needs_target=False)
+        posts = opened(source, layout, needs_target=False)
         posts.fall_back_on(lambda: only_target)
         examples += posts.examples(rows)
         hashes.append(posts.hash)

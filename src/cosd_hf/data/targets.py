@@ -83,7 +83,8 @@ def _refuse_unnamed(table: Table, layout: ReadOptions) -> None:
         flags = " ".join(f"--target {shlex.quote(name)}" for name in names[:20])
         raise StanceError(
             f"{table.name} has labels in several columns. If each is a target's, pass {flags}, or --targets with "
-            "their wordings; else choose one with --label-column."
+            "their wordings. If each is a coder's, name them with --coders to train or evaluate, or settle them with "
+            "cosd agree. Else choose one with --label-column."
         )
 
 

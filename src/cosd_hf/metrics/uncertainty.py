@@ -9,6 +9,8 @@ from ..data.examples import Example
 from ..models.labels import LabelSet
 from .scores import confusions, f1, f_avg, scale_scores, sides
 
+MAX_TARGETS = 30
+
 
 def margin(predictions: Sequence[Any], examples: Sequence[Example], classes: LabelSet = LabelSet()) -> float:
     """In points: how far the true `headline` score may lie from the measured one, 19 times in 20.
@@ -23,22 +25,34 @@ def margin(predictions: Sequence[Any], examples: Sequence[Example], classes: Lab
     return 100 * float(np.abs(limits - f_avg(counts, classes)).max())
 
 
+def largest_targets(by_target: np.ndarray) -> np.ndarray:
+    """Those that get an interval of their own."""
+    return np.argsort(-by_target.sum((1, 2)), kind="stable")[:MAX_TARGETS]
+
+
 def bootstrap(
     by_target: np.ndarray, draws: int = 1000, seed: int = 0, classes: LabelSet = LabelSet()
 ) -> dict[str, np.ndarray]:
-    """95% intervals, [2, ...], from redrawing each target's rows. Takes `scores.confusions`."""
-    sizes = by_target.sum((1, 2))
-    chances = by_target.reshape(len(sizes), -1) / sizes[:, None]
+    """95% intervals, [2, ...], from redrawing each target's rows. Takes `scores.confusions`.
+
+    Of many targets most are small, and one with a single row would never vary. So all rows are then redrawn together,
+    and for the macro score the targets are. `per_target` is in the order of `largest_targets`.
+    """
     random = np.random.default_rng(seed)
-    sums, per_target = [], []
-    for _ in range(draws):
-        drawn = random.multinomial(sizes, chances).reshape(by_target.shape)
-        sums.append(drawn.sum(0))
-        per_target.append(f_avg(drawn, classes))
-    pooled = np.array(sums)
-    values = {"macro_f1": f1(pooled).mean(-1), "per_target": np.array(per_target), "per_class": f1(pooled)}
+
+    def redrawn(counts: np.ndarray) -> np.ndarray:
+        return random.multinomial(counts.sum(), counts.ravel() / counts.sum(), draws).reshape(draws, *counts.shape)
+
+    drawn = np.stack([redrawn(by_target[index]) for index in largest_targets(by_target)], axis=1)
+    per_target = f_avg(drawn, classes)
+    if len(by_target) <= MAX_TARGETS:
+        pooled, macro = drawn.sum(1), per_target.mean(1)
+    else:
+        scores, counts = np.unique(f_avg(by_target, classes), return_counts=True)
+        pooled, macro = redrawn(by_target.sum(0)), redrawn(counts) @ scores / len(by_target)
+    values = {"macro_f1": f1(pooled).mean(-1), "per_target": per_target, "per_class": f1(pooled)}
     if sides(classes):
-        values |= {"micro_f_avg": f_avg(pooled, classes), "macro_f_avg": np.mean(per_target, axis=1)}
+        values |= {"micro_f_avg": f_avg(pooled, classes), "macro_f_avg": macro}
     values |= scale_scores(pooled) if classes.ordinal else {}
     return {name: np.quantile(each, [0.025, 0.975], axis=0) for name, each in values.items()}
 

@@ -1,6 +1,5 @@
 """`cosd agree`: how well several coders agree, and a sheet of the posts on which they do not."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -21,9 +20,6 @@ def agree(
     data: Any,
     output: str | Path | None = None,
     *,
-    coders: str | Sequence[str] | None = None,
-    coder_column: str | None = None,
-    id_column: str | None = None,
     all_rows: bool = False,
     overwrite: bool = False,
     target: str | None = None,
@@ -43,16 +39,16 @@ def agree(
     Args:
         data: A table with a column for each coder or a row for each coder and post, or a list with a table a coder.
         output: A file for the posts that the coders disagree on, with an empty `stance` column.
-        coders: The coders' columns, or some of the names in `coder_column`.
-        id_column: What tells one post from another, instead of its text.
         all_rows: Write the other posts too, with their `stance` filled in.
+        read: `coders` are the coders' columns, or some of the names in `coder_column`. `id_column` tells one post from
+            another, instead of its text.
     """
     if all_rows and output is None:
         raise StanceError("--all-rows needs a file to write. Name one with --output.")
     columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
     layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
-    with Output(output, overwrite, as_sources(data), layout.escape) as destination:
-        codings = read_codings(data, layout, coders, coder_column, id_column)
+    with Output(output, overwrite, [*as_sources(data), read.get("targets")], layout.escape) as destination:
+        codings = read_codings(data, layout)
         if not (compared := coded_twice(codings.labels)).any():
             raise StanceError(
                 f"{codings.posts.name}: no post has labels by two coders. Give them the same posts, with the same "

@@ -9,12 +9,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ..data.coders import Codings, as_coded, check_coders, has_coders, read_codings
 from ..data.columns import Classes, LabelMap, ReadKeywords, ReadOptions, Targets, columns_named, find_column, plain
 from ..data.examples import CodedPosts, Example
 from ..data.paths import Column, own_columns
 from ..data.sources import as_sources, open_table
 from ..data.splits import copies_among
 from ..data.table import Table, cell_text
+from ..data.votes import conflicts_in, open_votes, votes_by_post
 from ..labeling.options import read_options, with_classes_of
 from ..loading import ModelSource, config_of, load_predictor
 from ..metrics.baselines import score_labels
@@ -59,6 +61,7 @@ def evaluate(
         report: Where to write an HTML page about the result.
         examples: The model's training files: they give baselines, and their rows are left out.
         include_trained: Score the rows that the model was trained on too.
+        read: How to read the files. With `coders` or `coder_column`, a post is scored against its coders' majority.
     """
     if model is not None and predictions is not None:
         raise StanceError("Give either --model or --predictions, not both.")
@@ -73,10 +76,18 @@ def evaluate(
             table = open_table(predictions, own_format)
             column = predicted.prediction_column(table, prediction_column)
             layout, only_target = predicted.with_classes_in(table, column, layout), "all rows"
-        posts = CodedPosts(data, layout, needs_target=False)
+        gold = open_table(data, layout)
+        if examples is None:  # Else the flags on coders may be meant for those files.
+            check_coders([gold], layout)
+        codings = read_codings(gold, layout) if has_coders(gold, layout) else None
+        posts = open_votes(gold, layout)
         posts.fall_back_on(lambda: only_target)
         coded = posts.examples()
         training = recognised_rows(posts, coded, config)
+        if codings is not None:
+            coded = _by_majority(codings, layout, only_target)
+        elif conflicts := conflicts_in(votes_by_post(coded)):
+            logger.warning(f"{conflicts} Each row is scored; to score several coders' majority, pass --coder-column.")
         if config is not None and posts.hash in config.validation_hashes:
             logger.info("These rows helped to choose the model, so their scores are slightly hopeful.")
         if examples is not None:
@@ -86,7 +97,8 @@ def evaluate(
         scored, trained = _rows_to_score(posts.table.name, coded, training, include_trained)
         predictor = load_predictor(model, exact=exact) if predictions is None else None
         if predictor is None:
-            answers, probabilities = _read_predictions(table, column or _label_column(table, posts), posts, scored)
+            column, in_order = column or _label_column(table, layout), posts.table if codings is None else gold
+            answers, probabilities = _read_predictions(table, column, layout, posts, in_order, scored)
         else:
             probabilities = probabilities_from(predictor, scored)
             answers = probabilities.argmax(1)
@@ -95,9 +107,23 @@ def evaluate(
             from .evaluation_page import Evaluation, write_page
 
             name, own = Path(posts.table.name).name, predictor.model if predictor else None
-            run = Evaluation(name, scored, layout.label_set, answers, probabilities, training, trained, own)
+            run = Evaluation(name, scored, layout.label_set, answers, probabilities, training, trained, own, codings)
             write_page(page, run)
     return score_labels(answers.tolist(), scored, layout.label_set)
+
+
+def _by_majority(codings: Codings, layout: ReadOptions, only_target: str | None) -> list[Example]:
+    """Each post once, numbered by its row in the file."""
+    if codings.ties == codings.votes.any(1).sum():
+        raise StanceError(f"{codings.posts.name}: no post has a majority. Settle them with cosd agree --all-rows.")
+    if codings.ties:
+        logger.warning(
+            f"{codings.ties:,} posts whose coders are tied are left out. They are the hard ones, so the scores are "
+            "hopeful; cosd agree --all-rows writes a sheet to settle them."
+        )
+    posts = CodedPosts(codings.by_majority(), as_coded(layout), needs_target=False)
+    posts.fall_back_on(lambda: only_target)
+    return [each._replace(row=int(codings.rows[each.row - 1])) for each in posts.examples()]
 
 
 def _rows_to_score(
@@ -120,12 +146,12 @@ def _rows_to_score(
     return [each for each in rows if include_trained or each.row not in trained], trained
 
 
-def _label_column(table: Table, gold: CodedPosts) -> Column | None:
+def _label_column(table: Table, layout: ReadOptions) -> Column | None:
     """Predictions under a label's name. If another column may hold them, that one is likely a copy of the gold."""
     column = find_column(table, "label", ReadOptions(), needed=False)
     for other in own_columns(table) if column else []:
         named = re.search("label|stance|pred", plain(other.name))
-        if column and other.name != column.name and (named or predicted.holds_labels(table, other, gold.layout, 0.5)):
+        if column and other.name != column.name and (named or predicted.holds_labels(table, other, layout, 0.5)):
             raise StanceError(
                 f"{table.name}: both {column.name!r} and {other.name!r} could hold the predictions. Choose one with "
                 "--prediction-column."
@@ -134,20 +160,22 @@ def _label_column(table: Table, gold: CodedPosts) -> Column | None:
 
 
 def _read_predictions(
-    table: Table, column: Column | None, gold: CodedPosts, scored: list[Example]
+    table: Table, column: Column | None, layout: ReadOptions, posts: CodedPosts, gold: Table, scored: list[Example]
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    reader = predicted.Predictions(table, column, gold.layout)
-    identifying = [gold.columns[role] for role in ("text", "target") if role in gold.columns]
-    identifying += [each for each in own_columns(gold.table) if plain(each.name) in ("id", "tweetid", "postid")]
+    """`gold` is the table whose rows `scored` counts."""
+    reader = predicted.Predictions(table, column, layout)
+    names = [posts.columns[role].name for role in ("text", "target") if role in posts.columns]
+    identifying = [columns_named(gold, name)[0] for name in names]
+    identifying += [each for each in own_columns(gold) if plain(each.name) in ("id", "tweetid", "postid")]
     shared = [(each, found[0]) for each in identifying if (found := columns_named(table, each.name))]
     wanted, found_rows = {each.row for each in scored}, []
-    for row, (theirs, ours) in enumerate(zip_longest(gold.table.records(), table.records()), 1):
+    for row, (theirs, ours) in enumerate(zip_longest(gold.records(), table.records()), 1):
         if theirs is None or ours is None:
-            shorter, longer = (gold.table, table) if theirs is None else (table, gold.table)
+            shorter, longer = (gold, table) if theirs is None else (table, gold)
             raise StanceError(f"{shorter.name} ends after {row - 1:,} rows, but {longer.name} goes on. {_SAME_ROWS}")
         for left, right in ((a.of(theirs[1]), b.of(ours[1])) for a, b in shared):
             if _differ(left, right):
-                places = f"{table.place(ours[0])} has {shown(right)}, but {gold.table.place(theirs[0])} has"
+                places = f"{table.place(ours[0])} has {shown(right)}, but {gold.place(theirs[0])} has"
                 raise StanceError(f"{places} {shown(left)}. {_SAME_ROWS}")
         if row in wanted:
             prediction = reader.of(*ours)

@@ -15,27 +15,28 @@ from ..data.coders import Codings
 from ..data.examples import Example
 from ..loading import load_predictor
 from ..metrics.agreement import model_beside_coders
-from ..metrics.baselines import majority_labels, ngram_labels, score_labels
+from ..metrics.baselines import majority_labels, ngram_labels, rows_by_target, score_labels
 from ..metrics.scores import confusions, sides
-from ..metrics.uncertainty import accuracy_by_coverage, bootstrap, calibration
+from ..metrics.uncertainty import accuracy_by_coverage, bootstrap, calibration, largest_targets
 from ..models.configuration_stance import StanceConfig
 from ..models.errors import CheckpointError
 from ..models.labels import LabelSet
 from ..models.modeling_stance import StanceModel
 from ..outputs import NewFile
 from . import methods
+from .answers import probabilities_from
 from .plots import plot_calibration, plot_coverage
-from .predictions import probabilities_from
 
 logger = logging.getLogger(__name__)
-_TARGETS_SHOWN, _DISAGREEMENTS_SHOWN = 30, 25
+_DISAGREEMENTS_SHOWN = 25
+_MAX_SVMS = 1000  # The n-gram baseline fits one for each target.
 
 
 @dataclass
 class Evaluation:
     """`training` is empty where it is not known; `trained` numbers the file's rows that are in it, scored or not.
 
-    `codings` are the file's labels coder by coder, with a post for each row, if it has several coders.
+    `codings` are the file's labels coder by coder, if it has several coders.
     """
 
     name: str
@@ -67,7 +68,7 @@ def write_page(file: NewFile, run: Evaluation) -> None:
         intervals = bootstrap(confusions(labels, gold.tolist(), targets, run.classes)[1], classes=run.classes)
         systems[system] = {"scores": score_labels(labels, run.examples, run.classes), "intervals": intervals}
     sizes = counts.sum((1, 2))
-    shown = [(index, names[index], sizes[index]) for index in np.argsort(-sizes, kind="stable")[:_TARGETS_SHOWN]]
+    shown = [(names[index], sizes[index]) for index in largest_targets(counts)]
     page = Template(files(__package__).joinpath("evaluation_page.html").read_text("utf-8"), autoescape=True).render(
         run=run,
         stances=run.classes.names,
@@ -76,7 +77,7 @@ def write_page(file: NewFile, run: Evaluation) -> None:
         targets=shown,
         target_count=len(names),
         confusion=counts.sum(0),
-        topics=_topics(run.model, [name for _, name, _ in shown]),
+        topics=_topics(run.model, [name for name, _ in shown]),
         pairs=_pairs(run),
         methods=_methods(run, **systems["This model"]).splitlines(),
         points=lambda score: f"{100 * score:.1f}",
@@ -87,30 +88,34 @@ def write_page(file: NewFile, run: Evaluation) -> None:
 
 
 def _methods(run: Evaluation, scores: dict[str, Any], intervals: dict[str, np.ndarray]) -> str:
-    rows = len(run.examples)
+    rows, codings = len(run.examples), run.codings
+    left_out = {
+        "that had been used in training": len(run.trained) - run.seen,
+        "on which the coders were tied": codings.ties if codings else 0,
+    }
     return methods.paragraph(
         methods.labelled(rows, run.classes, None if run.model is None else run.model.config),
         methods.scored(rows, scores, intervals),
+        codings and f"A text's coded label is that of the majority of up to {len(codings.coders):,} coders.",
         run.seen and f"The model was trained on {run.seen:,} of these texts, so the scores are too high.",
         run.training and not run.seen and "None of these texts is in the training files.",
         run.is_unchecked and "[State whether the model was trained on any of these texts.]",
-        methods.left_out({"that had been used in training": len(run.trained) - run.seen}),
+        methods.left_out(left_out),
     )
 
 
 def _pairs(run: Evaluation) -> list[dict[str, Any]]:
     if run.codings is None:
         return []
-    labels = run.codings.labels[[each.row - 1 for each in run.examples]]
+    labels = run.codings.labels[np.searchsorted(run.codings.rows, [each.row for each in run.examples])]
     return model_beside_coders(run.labels, labels, run.codings.coders, run.classes)
 
 
 def _baselines(run: Evaluation) -> dict[str, list[int]]:
     if run.training and run.seen < len(run.examples):
-        baselines = {
-            "Majority class": majority_labels(run.training, run.examples),
-            "N-gram SVM": ngram_labels(run.training, run.examples),
-        }
+        baselines = {"Majority class": majority_labels(run.training, run.examples)}
+        if len(rows_by_target(run.training).keys() & rows_by_target(run.examples).keys()) <= _MAX_SVMS:
+            baselines["N-gram SVM"] = ngram_labels(run.training, run.examples)
     else:
         baselines = {"Majority class of this file": majority_labels(run.examples, run.examples)}
     if run.model is not None and run.classes == LabelSet() and (start := _zero_shot_start(run.model.config)):

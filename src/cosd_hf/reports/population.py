@@ -1,7 +1,9 @@
 """A predictions file divided into cells: one for each target, group and period."""
 
 import logging
+import random
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +14,7 @@ from ..data.columns import ReadOptions, columns_named, find_column, missing_colu
 from ..data.paths import Column, joined_text
 from ..data.sources import open_table
 from ..data.table import Table, cell_text, unescape
+from ..data.votes import majority_label
 from ..labeling.options import with_classes_of
 from ..loading import ModelSource, config_of
 from ..metrics.scores import same_spelling
@@ -134,7 +137,10 @@ class Population:
             rows = read_training_rows(examples, replace(layout, target=None), self.config, fallback)
         if unnamed and len({target_key(each.target) for each in rows}) > 1:
             raise StanceError(f"The training files have several targets, and {table.name} names none. Pass --target.")
-        self.trained = {copy_key(each.text, unnamed or each.target): each.label for each in rows}
+        votes, lot = defaultdict(list), random.Random(0)
+        for each in rows:
+            votes[copy_key(each.text, unnamed or each.target)].append(each.label)
+        self.trained = {post: majority_label(labels, lot) for post, labels in votes.items()}
         self.reader = CellReader(table, layout, self.grouping, needs_text or bool(rows))
         for name in self.reader.missing:
             raise missing_column(table, f"column {name!r}", "Check --by and --date-column.")

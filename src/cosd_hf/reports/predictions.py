@@ -1,4 +1,4 @@
-"""Predictions to report on: a model's, or those in a file."""
+"""The predictions in a file."""
 
 import logging
 from contextlib import suppress
@@ -7,31 +7,17 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from ..data.columns import ReadOptions, columns_named, missing_column, plain
-from ..data.examples import Example
 from ..data.meanings import label_key, label_meanings, unknown_label
 from ..data.paths import Column, own_columns
 from ..data.table import Table, Unreadable, cell_text
 from ..models.errors import StanceError, shown
 from ..models.labels import MAX_CLASSES, STANCES, UNSURE
-from ..models.predictor import Predictor
 
 logger = logging.getLogger(__name__)
 PREDICTION_NAMES = ("predictedstance", "prediction", "predictions", "predicted", "pred", "predictedlabel")
 Prediction = tuple[int, tuple[float, ...]]  # A label id or `Predictions.unsure`, and each class's probability.
-
-
-def probabilities_from(predictor: Predictor, examples: list[Example]) -> np.ndarray:
-    queries, rows = [predictor.query(each.text, each.target) for each in examples], []
-    with tqdm(total=len(queries), unit="row", mininterval=1, delay=1) as bar:
-        for start in range(0, len(queries), 512):
-            rows += [each.probabilities for each in predictor.predict(queries[start : start + 512])]
-            bar.update(len(rows) - bar.n)
-    for row in np.flatnonzero(~np.isfinite(rows).all(1)):
-        raise StanceError(f"The model's scores for {shown(queries[row].text)} are not numbers. Copy or train it again.")
-    return np.array(rows)
 
 
 def margins(probabilities: np.ndarray) -> np.ndarray:
@@ -42,6 +28,12 @@ def margins(probabilities: np.ndarray) -> np.ndarray:
 
 def prediction_column(table: Table, name: str | None = None) -> Column | None:
     """The one so named, else one with a usual name."""
+    wide = {f"predicted_stance_{each[7:]}" for each in table.columns if each.startswith("status_")} & {*table.columns}
+    if name in wide or (wide and name is None and "predicted_stance" not in table.columns):
+        raise StanceError(
+            f"{table.name} has columns for each target, such as {shown(min(wide))}, but reports need a row for each "
+            "text and target. Run cosd predict again without --wide."
+        )
     if name is None:
         return next((c for usual in PREDICTION_NAMES for c in own_columns(table) if plain(c.name) == usual), None)
     if len(found := columns_named(table, name)) != 1:

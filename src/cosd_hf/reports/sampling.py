@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..data.columns import NAMES, Classes, LabelMap, ReadKeywords, columns_named, plain
+from ..data.columns import NAMES, Classes, LabelMap, ReadKeywords, Targets, columns_named, plain
 from ..data.paths import nested_columns, own_columns
 from ..data.sources import as_sources
 from ..data.table import Table
@@ -40,7 +40,7 @@ def draw_sample(
     examples: Any = None,
     model: ModelSource = None,
     overwrite: bool = False,
-    target: str | None = None,
+    target: Targets = None,
     text_column: str | None = None,
     target_column: str | None = None,
     label_column: str | None = None,
@@ -73,7 +73,7 @@ def draw_sample(
     columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
     layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
     grouping = Grouping(by, date_column, period, date_order)
-    inputs = [predictions, model, *as_sources(examples), *as_sources(exclude)]
+    inputs = [predictions, model, read.get("targets"), *as_sources(examples), *as_sources(exclude)]
     with Output(output, overwrite, inputs, layout.escape) as destination:
         population = Population(predictions, layout, grouping, model, prediction_column)
         population.prepare(examples, [], needs_text=True)

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..data.columns import Classes, LabelMap, ReadKeywords
+from ..data.columns import Classes, LabelMap, ReadKeywords, Targets
 from ..data.examples import CodedPosts
 from ..data.sources import as_sources
 from ..data.table import Table
@@ -75,7 +75,7 @@ def shares(
     plot: str | Path | None = None,
     model: ModelSource = None,
     overwrite: bool = False,
-    target: str | None = None,
+    target: Targets = None,
     text_column: str | None = None,
     target_column: str | None = None,
     label_column: str | None = None,
@@ -102,7 +102,8 @@ def shares(
     layout = read_options(target=target, labels=labels, classes=classes, **columns, **read)
     grouping = Grouping(by, date_column, period, date_order, unit_column)
     samples = [] if coded is None else as_sources(coded)
-    inputs, kind = [predictions, *samples, model, *as_sources(examples)], Path(plot or "a.png").suffix[1:].lower()
+    inputs = [predictions, *samples, model, read.get("targets"), *as_sources(examples)]
+    kind = Path(plot or "a.png").suffix[1:].lower()
     if kind not in ("png", "svg", "pdf"):
         raise StanceError(f"{plot}: unknown format. End the name with .png, .svg or .pdf.")
     with Output(output, overwrite, inputs, layout.escape) as destination, NewFile(plot, overwrite, inputs) as figure:

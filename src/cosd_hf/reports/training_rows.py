@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..data.columns import ReadOptions
-from ..data.examples import CodedPosts, Example, read_coded
+from ..data.examples import CodedPosts, Example
+from ..data.votes import open_votes, read_votes
 from ..models.configuration_stance import StanceConfig
 from ..models.errors import StanceError
 from ..models.labels import target_key
@@ -17,14 +18,14 @@ def read_training_rows(
     files: Any, layout: ReadOptions, config: StanceConfig | None = None, only_target: str | None = None
 ) -> list[Example]:
     """With a model's `config`, the files must be the very ones that it was trained on."""
-    examples, hashes = read_coded(
+    examples, hashes = read_votes(
         files, replace(layout, shared=True), only_target or (config.only_target if config else None)
     )
     hashes = [each for each in hashes if config is not None and each not in config.validation_hashes] or hashes
     if config is not None and hashes != list(config.data_hashes)[: len(hashes)]:
         raise StanceError(
             "--examples: these are not the rows that the model was trained on. Give the same files in the same "
-            "order, with the same column, --target, --targets and --labels flags."
+            "order, with the same column, --target, --targets, --labels and --coders flags."
         )
     return [each.named for each in examples if each.split != "test"]
 
@@ -42,7 +43,7 @@ def find_training_rows(sources: Iterable[Any], layout: ReadOptions, config: Stan
     rows = []
     for source in sources:
         with suppress(StanceError):
-            posts = CodedPosts(source, replace(layout, shared=True), needs_target=False)
+            posts = open_votes(source, replace(layout, shared=True))
             posts.fall_back_on(lambda: config.only_target)
             rows += recognised_rows(posts, posts.examples(), config)
     return rows

@@ -1,6 +1,7 @@
 """The coded rows of a run, read and divided before any model is loaded."""
 
 import logging
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import filterfalse
@@ -9,9 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..data.coders import check_coders
 from ..data.columns import ReadOptions
-from ..data.examples import Example, read_coded
+from ..data.examples import Example
+from ..data.sources import as_sources, open_table
 from ..data.splits import copies_among, split_off, validation_size
+from ..data.votes import conflicts_in, read_votes, votes_by_post
 from ..metrics.baselines import rows_by_target, score_labels
 from ..models.errors import StanceError
 from ..models.inputs import TokenizedRows, check_target_fits
@@ -37,7 +41,9 @@ class TrainingData:
         cls, data: Any, validation: Any, how: ReadOptions, seed: int, share: float | None = None
     ) -> "TrainingData":
         """Honours a split column. Without validation rows, holds out `share` of the rest, or a fitting number."""
-        examples, hashes = read_coded(data, how)
+        tables = [open_table(source, how) for source in as_sources(data)]
+        check_coders(tables, how)
+        examples, hashes = read_votes(tables, how)
         training = [each for each in examples if each.split in (None, "train")]
         held = [each for each in examples if each.split == "validation"]
         if not training:
@@ -47,19 +53,27 @@ class TrainingData:
             raise StanceError(f"Every training row is {name!r}. Training needs two stances or more.")
         if len(rows_by_target(training)) > MAX_TARGETS:
             raise StanceError(f"There are over {MAX_TARGETS:,} targets. Is --target-column the right column?")
+        posts = votes_by_post(training)
+        if conflicts := conflicts_in(posts):
+            logger.warning(f"{conflicts} Each label counts as a vote, and a split vote is learnt as split.")
+        are_votes = bool(conflicts) or how.names_coders
         held_hashes: list[str] = []
         if validation is not None:
-            given, held_hashes = read_coded(validation, how)
+            given, held_hashes = read_votes(validation, how)
             held = [each for each in given if each.split in (None, "validation")]
             if not held:
                 raise StanceError("The split column of the validation data marks no row as validation.")
         if held:
-            return cls(training, _not_among(training, held), how.label_set, hashes, held_hashes)
-        size = max(round(share * len(training)), 1) if share else validation_size(len(training))
-        training, held = split_off(training, size, seed)
+            held = _not_among(training, held)
+        else:
+            count = len(posts) if are_votes else len(training)
+            size = max(round(share * count), 1) if share else validation_size(count)
+            training, held = split_off(training, size * len(training) // count, seed)
         if not held:
             raise StanceError("There are too few different posts to hold one out. Code more, or pass --validation.")
-        return cls(training, held, how.label_set, hashes)
+        if are_votes:  # One vote a post: all of them would make a score look surer than it is.
+            held = list(map(random.Random(seed).choice, votes_by_post(held)))
+        return cls(training, held, how.label_set, hashes, held_hashes)
 
     @property
     def untrained(self) -> list[str]:

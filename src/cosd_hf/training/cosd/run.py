@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from ...data.columns import Classes, LabelMap, ReadKeywords
+from ...data.columns import Classes, LabelMap, ReadKeywords, Targets
 from ...metrics.baselines import majority_labels, score_labels
 from ...models.modeling_cosd import CoSDForStanceDetection
 from ..data import TrainingData
@@ -19,7 +19,7 @@ def train(
     output: str | Path | None = None,
     *,
     validation: Any = None,
-    target: str | None = None,
+    target: Targets = None,
     text_column: str | None = None,
     target_column: str | None = None,
     label_column: str | None = None,
@@ -56,12 +56,13 @@ def train(
         classes: Your own 2 to 10 labels, in place of favor, against and none. Add `ordinal=True` for a scale.
         start: The model to train on from: `"fast"`, a folder or a Hub name; `--from` on the command line.
         encoder: A bare encoder to begin with instead.
+        read: How to read the files. `coders=["a", "b"]` names the columns of several coders.
     """
     arguments, how = among(CoSDArguments, locals()), reading(locals())
     kind = RECIPES[recipe]
     coded = TrainingData.read(data, validation, with_classes_of_start(start, how), seed, kind.validation_share)
     rows = [coded.hashes, coded.validation_hashes, coded.labels]
-    with running(arguments, output, overwrite, [data, validation], rows) as trainer:
+    with running(arguments, output, overwrite, [data, validation, read.get("targets")], rows) as trainer:
         trainer.note(f"Training on {len(coded.training):,} rows and validating on {len(coded.validation):,}.")
         run = kind(coded, arguments, trainer)
         model = run.train()

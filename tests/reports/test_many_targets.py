@@ -1,0 +1,48 @@
+"""Reports on several targets, and on very many."""
+
+import numpy as np
+import pytest
+from helpers import STANCES, make_posts, read_csv, write_csv
+
+import cosd_hf
+from cosd_hf import StanceError
+from cosd_hf.metrics import uncertainty
+from cosd_hf.metrics.scores import confusions, f_avg
+
+
+def test_the_bootstrap_does_not_draw_every_target(monkeypatch):
+    scored = []
+    monkeypatch.setattr(uncertainty, "f_avg", lambda counts, classes: scored.append(counts.size) or f_avg(counts))
+    rows = np.arange(5000)
+    counts = confusions(np.where(rows % 5, rows % 2, 1 - rows % 2), rows % 2, rows.astype(str))[1]
+    intervals = uncertainty.bootstrap(counts)
+    assert sum(scored) < 10 * counts.size
+    error = 1.96 * (0.8 * 0.2 / len(rows)) ** 0.5  # Though a target with one row cannot vary.
+    assert intervals["micro_f_avg"] == pytest.approx([0.8 - error, 0.8 + error], abs=0.002)
+    assert intervals["macro_f_avg"] == pytest.approx([0.4 - error / 2, 0.4 + error / 2], abs=0.001)
+
+
+def test_the_page_gives_the_largest_targets_their_own_intervals(tmp_path):
+    rows = [{"text": "a", "target": f"claim {i}", "stance": "favor", "prediction": "none"} for i in range(40)]
+    rows += [{"text": str(i) + "b", "target": "zoos", "stance": s, "prediction": s} for i, s in enumerate(STANCES * 30)]
+    cosd_hf.evaluate(rows, predictions=rows, report=tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert 'zoos</td><td class="n">90</td><td class="n">100.0 <small>100.0' in page
+    assert "the largest 30 targets" in page
+
+
+def test_wide_predictions_are_refused_and_rows_are_read(cosd, tmp_path, cosd_folder):
+    coded = [{"text": row["text"], "wind": row["label"], "trains": "none"} for row in make_posts(12)]
+    gold, posts = write_csv(tmp_path / "gold.csv", coded), [{"text": row["text"]} for row in coded]
+    wordings = [{"target": "wind", "wording": "wind power"}, {"target": "trains", "wording": "night trains"}]
+    targets, wide, long = write_csv(tmp_path / "targets.csv", wordings), tmp_path / "wide.csv", tmp_path / "long.csv"
+    cosd_hf.predict(posts, wide, model=cosd_folder, targets=targets, wide=True)
+    for command in (["shares"], ["sample"], ["evaluate", gold, "--predictions"]):
+        assert "without --wide" in cosd(*command, wide, fails=True)
+    cosd_hf.predict(posts, long, model=cosd_folder, targets=targets)
+    result = cosd_hf.shares(long, coded=gold, target=["wind", "trains"])
+    assert [row["corrected"] for row in result.rows if row["target"] == "trains"] == [0, 0, 1]
+    for command in (cosd_hf.shares, cosd_hf.draw_sample):
+        with pytest.raises(StanceError, match="input"):
+            command(long, targets=targets, output=targets, overwrite=True)
+    assert read_csv(targets) == wordings
