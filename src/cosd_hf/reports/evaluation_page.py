@@ -17,7 +17,7 @@ from ..loading import load_predictor
 from ..metrics.agreement import model_beside_coders
 from ..metrics.baselines import majority_labels, ngram_labels, rows_by_target, score_labels
 from ..metrics.scores import confusions, sides
-from ..metrics.uncertainty import accuracy_by_coverage, bootstrap, calibration, largest_targets
+from ..metrics.uncertainty import MAX_TARGETS, accuracy_by_coverage, bootstrap, calibration, largest_targets
 from ..models.configuration_stance import StanceConfig
 from ..models.errors import CheckpointError
 from ..models.labels import LabelSet
@@ -117,7 +117,10 @@ def _baselines(run: Evaluation) -> dict[str, list[int]]:
         if len(rows_by_target(run.training).keys() & rows_by_target(run.examples).keys()) <= _MAX_SVMS:
             baselines["N-gram SVM"] = ngram_labels(run.training, run.examples)
     else:
-        baselines = {"Majority class of this file": majority_labels(run.examples, run.examples)}
+        # The majority of a target with a few rows would be its own labels.
+        is_pooled = len(rows_by_target(run.examples)) > MAX_TARGETS
+        known = [each._replace(target="") for each in run.examples] if is_pooled else run.examples
+        baselines = {"Majority class of this file": majority_labels(known, known)}
     if run.model is not None and run.classes == LabelSet() and (start := _zero_shot_start(run.model.config)):
         logger.info("Scoring the zero-shot baseline.")
         try:
