@@ -16,8 +16,8 @@ from cosd_hf.data.examples import Example
 from cosd_hf.data.splits import split_off
 from cosd_hf.loading import load_predictor
 from cosd_hf.metrics.baselines import score_labels
+from cosd_hf.reports.answers import probabilities_from
 from cosd_hf.reports.informative import choose_informative
-from cosd_hf.reports.predictions import probabilities_from
 
 POOL, SEMEVAL_HELD_OUT = 5000, 900
 FILES = {

@@ -16,7 +16,7 @@ from cosd_hf.data.examples import Example
 from cosd_hf.loading import load_predictor
 from cosd_hf.metrics.baselines import rows_by_target, score_labels
 from cosd_hf.metrics.uncertainty import calibration
-from cosd_hf.reports.predictions import probabilities_from
+from cosd_hf.reports.answers import probabilities_from
 
 UKP_CODED = 1500
 CURVE, DRAWS = (8, 32, 128), range(3)

@@ -57,7 +57,7 @@ class _Layer:
     def __call__(self, hidden: Tensor, lengths: list[int], ascending: Tensor) -> Tensor:
         positions = self.positions[0].index_select(1, ascending), self.positions[1].index_select(1, ascending.flip(0))
         texts = self._by_head(self.project(hidden).unflatten(1, (3, -1)).transpose(0, 1)).split(lengths, dim=2)
-        context = torch.cat([self._attend(*text, *positions) for text in texts]).flatten(1)
+        context = torch.cat([self._attend(q, k, v, *positions) for q, k, v in texts]).flatten(1)
         attended = self.norms[0](self.mix(context).add_(hidden))
         return self.norms[1](self.narrow(self.activation(self.widen(attended))).add_(attended))
 

@@ -98,10 +98,15 @@ class _Stoppable(Predictor):
         vars(self).update(vars(original))
         self._stopped = stopped
 
-    def _forward(self, batch: Any) -> Any:
-        if self._stopped.is_set():
-            raise StanceError(_STOPPING)
-        return super()._forward(batch)
+    def _runner(self) -> Callable[[Any], Any]:
+        forward = super()._runner()
+
+        def unless_stopped(batch: Any) -> Any:
+            if self._stopped.is_set():
+                raise StanceError(_STOPPING)
+            return forward(batch)
+
+        return unless_stopped
 
 
 class _Queued(_Stoppable):

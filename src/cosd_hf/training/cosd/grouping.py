@@ -17,8 +17,11 @@ GROUPS_PER_TARGET = 512  # About this many at most; beyond it, groups grow inste
 def add_neighbours(model: StanceModel, nodes: Tensor, examples: Sequence[Example], target_ids: Sequence[int]) -> None:
     nodes = normalize(nodes.cpu(), dim=1)
     posts: dict[tuple[int, int], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    first_label: dict[tuple[int, int], int] = {}  # A post in two classes' groups could be told from their difference.
     for index, post in enumerate(near_copies([each.text for each in examples])):
-        posts[target_ids[index], examples[index].label][post].append(index)
+        target, label = target_ids[index], examples[index].label
+        if first_label.setdefault((target, post), label) == label:
+            posts[target, label][post].append(index)
     vectors, kinds, members = [], [], []
     for (target, label), copies in list(posts.items()):
         in_target = sum(len(posts.get((target, other), ())) for other in range(model.config.num_labels))
