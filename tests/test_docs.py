@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -57,6 +58,11 @@ def test_a_tiny_run_states_its_doubt_and_notices_swapped_labels():
     card = cosd_hf.train(rows, start="fast", epochs=1, labels="favor=against,against=favor").card
     assert "these scores may be off by about" in card
     assert "labels are not swapped" in card
+
+
+def test_the_reference_is_that_of_todays_code():
+    written = runpy.run_path(str(ROOT / "scripts/docs/reference.py"))["page"]()
+    assert written == (ROOT / "docs/reference.md").read_text("utf-8"), "Run python scripts/docs/reference.py."
 
 
 def test_links_lead_somewhere():

@@ -75,7 +75,7 @@ def add_layout(parser: ArgumentParser, target_help: str = "one target for every 
     group.add_argument("--target", action=_OneOrSeveral, help=f"{target_help}; repeat it for several")
     group.add_argument("--targets", metavar="FILE", help="a table of targets, with the columns target and wording")
     for role in ("text", "target", "label", "split"):
-        group.add_argument(f"--{role}-column", metavar="NAME")
+        group.add_argument(f"--{role}-column", metavar="NAME", help=f"the column of each row's {role}")
     group.add_argument("--context-column", metavar="NAME", help="the post that each text replies to")
     group.add_argument("--labels", metavar="MAP", help="what the labels mean, as in 0=against,1=favor,2=none")
     group.add_argument(
@@ -99,12 +99,12 @@ def add_run(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("training")
     group.add_argument("--from", dest="start", metavar="MODEL", help="train on from fast, a folder or a Hub name")
     group.add_argument("--encoder", help="begin with a bare encoder instead: a Hub name or a folder")
-    group.add_argument("--epochs", type=int, metavar="N")
+    group.add_argument("--epochs", type=int, metavar="N", help="passes over the rows")
     group.add_argument("--seed", type=int, metavar="N", help="default: 0")
     group.add_argument("--batch-size", type=int, metavar="N", help="rows a step, over all processes together")
-    group.add_argument("--learning-rate", type=float, metavar="RATE")
+    group.add_argument("--learning-rate", type=float, metavar="RATE", help="the default depends on the start")
     group.add_argument("--gradient-accumulation", type=int, metavar="N", help="passes a step; more need less memory")
-    group.add_argument("--precision", choices=PRECISIONS)
+    group.add_argument("--precision", choices=PRECISIONS, help="auto is bfloat16 where the device is fast at it")
     group.add_argument("--dropout", type=float, metavar="RATE", help="replaces every dropout rate")
     group.add_argument("--max-length", type=int, metavar="TOKENS", help="default: 512")
     group.add_argument(
