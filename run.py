@@ -23,7 +23,7 @@ def set_up():
         return
     print("Installing into .venv/. This takes a few minutes, once.", file=sys.stderr)
     venv.create(ROOT / ".venv", with_pip=True)
-    install = [PYTHON, "-m", "pip", "install", "--quiet", "--quiet", "--editable", f"{ROOT}[dev]"]
+    install = [PYTHON, "-m", "pip", "install", "--quiet", "--quiet", "--no-compile", "--editable", f"{ROOT}[dev]"]
     if subprocess.call(install, stdout=sys.stderr):
         sys.exit("The installation failed. It needs Python 3.13 or later and a network.")
     stamp.write_text(wanted)

@@ -9,9 +9,7 @@ from transformers import AutoTokenizer
 import cosd_hf
 from cosd_cli.main import main
 from cosd_hf.models.modeling_stance import BASE_ENCODER
-from cosd_hf.training.dan import objective
 
-objective.STEPS = 60  # Enough for made-up posts.
 if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share the cores.
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)

@@ -12,6 +12,9 @@ import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, PreTrainedTokenizerFast
 
+from cosd_hf.training.dan import objective
+
+objective.STEPS = 12  # DAN's views; the tests that need them to converge ask for more.
 STANCES = ["favor", "against", "none"]
 CUES = {
     "favor": ["love", "great", "welcome", "hope", "clean", "brilliant"],

@@ -1,4 +1,4 @@
-"""Every `bash` and `python` block of the docs runs, on the real models. `sh` blocks set up or launch."""
+"""Every `bash` and `python` block of the docs runs, on real encoders. `sh` blocks set up or launch."""
 
 import csv
 import io
@@ -11,16 +11,28 @@ from pathlib import Path
 import pytest
 
 import cosd_hf
+from cosd_hf.training.distillation import STUDENT_ENCODER
+from cosd_hf.training.start import Start
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"```(bash|python)\n(.*?)```", re.DOTALL)
+STATE_LABELS = ("README.md", "predict.md")
+
+
+def small_general_model(folder, **_):
+    """For the pages that mostly train, which would take minutes with a shipped model."""
+    model = Start.load(None, STUDENT_ENCODER).model_for(cosd_hf.LabelSet(), None, general_model=folder.name)
+    model.scorers["semantic"].classifier.bias.data[:2] += 1  # An NLI head leans to `none`.
+    return model
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
 def test_the_examples_run(page, tmp_path, monkeypatch, cosd):
+    if page.name not in STATE_LABELS:
+        monkeypatch.setattr(cosd_hf.loading, "load_general", small_general_model)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names, blocks = {}, BLOCK.findall(page.read_text("utf-8"))

@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import FAST, make_posts, scores_of
+from helpers import make_posts, scores_of
 from transformers import AutoModel, pipeline
 
 import cosd_hf
@@ -31,13 +31,14 @@ def test_an_export_answers_as_the_original_without_running_torch(cosd, tmp_path,
         cosd_hf.evaluate(POSTS[:4], model=tmp_path / "changed")
 
 
-def test_two_trained_hypotheses_survive_saving_and_export(tmp_path, nli_encoder):
-    model = cosd_hf.train(make_posts(120), tmp_path / "m", encoder=nli_encoder, recipe="accurate", **FAST).cpu()
-    assert len(model.config.hypotheses) == 2
-    cosd_hf.export_onnx(tmp_path / "m", tmp_path / "onnx")
+def test_two_hypotheses_and_own_classes_survive_saving_and_export(tmp_path, nli_encoder):
+    classes, hypotheses = ["none", "against", "favor", "other"], ["I support {target}.", "{target}"]
+    model = cosd_hf.CoSDForStanceDetection.from_encoder(nli_encoder, classes=classes, hypotheses=hypotheses)
+    model.save_pretrained(tmp_path / "m")
+    assert list(cosd_hf.export_onnx(tmp_path / "m", tmp_path / "onnx").shares) == classes
     expected = model(**model.collate(POSTS[:-1])).logits.softmax(1).detach()
     exported = pipeline("stance-detection", model=str(tmp_path / "onnx"))(POSTS[:-1])
-    np.testing.assert_allclose(scores_of(exported), expected, atol=1e-4)
+    np.testing.assert_allclose([list(each["scores"].values()) for each in exported], expected, atol=1e-4)
 
 
 def test_an_export_that_differs_is_not_kept(tmp_path, encoder, monkeypatch):

@@ -59,13 +59,10 @@ def test_training_on_keeps_the_starts_classes(four):
     assert_learnt(cosd_hf.train(coded(80, seed=5), start=four))
 
 
-def test_they_hold_through_dan_distillation_and_onnx(tmp_path, four, encoder):
+def test_they_hold_through_dan_and_distillation(tmp_path, four, encoder):
     assert_learnt(cosd_hf.adapt(coded(400, seed=6), coded(80, targets=["zoos"]), start=four))
     cosd_hf.distill(four, coded(500, seed=2), tmp_path / "student", encoder=encoder, epochs=8, learning_rate=3e-3)
     assert_learnt(tmp_path / "student")
-    pytest.importorskip("onnxruntime")
-    assert list(cosd_hf.export_onnx(four, tmp_path / "onnx").shares) == CLASSES
-    assert_learnt(tmp_path / "onnx")
 
 
 def test_a_scale_of_numbers(cosd, tmp_path, nli_encoder):

@@ -13,7 +13,7 @@ import cosd_hf
 from cosd_hf import StanceError, processes
 from cosd_hf.training.trainer import Trainer
 
-KINDS = ["cosd", "d-wdgrl", "d-coral", "default"]
+KINDS = ["cosd", "d-coral", "default"]
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ UNSTATED_LICENCE = "other"  # Only its owner can license a model.
 _REPLACED = [
     *("model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors", "model.onnx", "model.onnx.data"),
     *("lda.safetensors", "lda_vocabulary.json", "configuration_dan.py", "modeling_dan.py", "linear.py"),
+    *("views.py", "pooled_views.py"),
     *("vocab.txt", "vocab.json", "merges.txt", "spm.model", "added_tokens.json", "special_tokens_map.json"),
 ]
 _PLAIN_CARD = f"""---

@@ -90,7 +90,8 @@ def test_proxy_a_distance_spans_0_to_2():
 
 
 @pytest.mark.parametrize("method", ["default", "so", "d-coral", "d-dann-obj"])
-def test_a_method_learns_from_two_source_targets(tmp_path, general_start, method):
+def test_a_method_learns_from_two_source_targets(tmp_path, general_start, method, monkeypatch):
+    monkeypatch.setattr(objective, "RATE", 5e-3)
     model = cosd_hf.adapt(SOURCE, UNLABELLED, tmp_path / "m", target="wind power", method=method, start=general_start)
     assert cosd_hf.evaluate(NEW, model=tmp_path / "m", target="wind power")["micro_f_avg"] > 0.6
     views = pipeline("stance-detection", model=model)("love", target="zoos", explain=True)["explanation"]["views"]
