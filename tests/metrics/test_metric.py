@@ -87,6 +87,14 @@ def test_the_bootstrap_interval_has_the_width_of_theory():
     assert bootstrap(counts)["micro_f_avg"] == pytest.approx([0.8 - 0.0196, 0.8 + 0.0196], abs=0.003)
 
 
+@pytest.mark.parametrize("targets", [1, 2, 40])
+def test_a_perfect_score_on_few_rows_is_not_certain(targets):
+    intervals = bootstrap(np.array([np.diag([9, 8, 8])] * targets))
+    for name in ("micro_f_avg", "macro_f_avg", "macro_f1", "per_target", "per_class"):
+        assert np.all(intervals[name][0] < (0.9 if targets == 1 else 1))
+        assert np.all(intervals[name][1] == 1)
+
+
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1))
 def test_a_scale_agrees_with_scikit_learn(rows):
     predictions, references = zip((0, 4), *rows, strict=True)

@@ -36,6 +36,7 @@ def test_every_layout_gives_the_same_result(cosd, tmp_path):
     assert pair["low"] < 0.4 < pair["high"]
     assert f"{result['alpha']:.2f} ({result['low']:.2f} to" in cosd("agree", wide, "--coders", "a,b")
     assert cosd_hf.agree([{**row, "id": index} for index, row in enumerate(LONG[::-1])]) == result
+    assert cosd_hf.agree([{**row, "id": "1E+18"} for row in LONG]) == result
     assert cosd_hf.agree([*LONG, {**LONG[0], "coder": "c"}], coders="a,b") == result
     by_id = [{"n": row["text"][5:], "who": row["coder"], "label": row["stance"]} for row in LONG]
     assert cosd_hf.agree(by_id, coder_column="who", id_column="n") == result
@@ -84,6 +85,9 @@ def test_copies_of_a_post_are_kept_apart():
         (LONG, {"coders": "a,c"}, "none by 'c'"),
         (LONG[:50], {}, "no post has labels by two coders"),
         ([*LONG, {**LONG[0], "coder": ""}], {}, "row 101: this label has no coder"),
+        ([{**row, "id": "1E+18"} for row in LONG[49:51]], {"id_column": "id"}, "row 1: 'id' holds .* has rounded"),
+        ([{**row, "id": 1e18} for row in LONG[49:51]], {"id_column": "id"}, "has rounded"),
+        ([{**row, "id": 10**18} for row in LONG], {"id_column": "id"}, "row 2: 'a' has another text with the id"),
     ],
 )
 def test_mistakes_are_named(rows, options, message):

@@ -31,6 +31,7 @@ def test_each_author_counts_once(cosd, tmp_path):
     result = json.loads(cosd("shares", file, "--unit-column", "user", "--json"))
     assert [(row["rows"], row["units"], row["raw"]) for row in result["rows"]] == [(14, 4, s / 8) for s in (5, 2, 1)]
     assert "4 authors" in result["methods"]
+    assert "such as 'u2' and 'U2', count as different authors" in result["notes"][-1]
     assert "2 texts without an author" in result["methods"]
     assert [row["raw"] for row in cosd_hf.shares(LOUD, unit_column="user", by="site").rows] == pytest.approx(
         [2 / 3, 1 / 3, 0, 1 / 3, 1 / 3, 1 / 3], abs=1e-4

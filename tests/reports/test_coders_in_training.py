@@ -93,6 +93,17 @@ def test_the_majority_is_scored_in_either_layout(cosd, tmp_path):
     assert tied["accuracy"] == 1
     assert "15 posts whose coders are tied" in cosd.err
     assert "15 texts on which the coders were tied" in page
+    assert all(part in page for part in ("scored only if they agreed", "the scores are optimistic"))
+    assert (cosd.err.count("text from"), cosd.err.count("left out")) == (1, 1)
+
+
+def test_predictions_may_be_one_for_each_post():
+    predictions = [{"text": row["text"], "prediction": row["c"]} for row in WIDE]
+    assert cosd_hf.evaluate(LONG, predictions=predictions, coder_column="who")["accuracy"] == 0.75
+    with pytest.raises(StanceError, match="same order"):
+        cosd_hf.evaluate(LONG, predictions=predictions[::-1], coder_column="who")
+    with pytest.raises(StanceError, match=r"59 rows, but .* 60 posts in 180 rows"):
+        cosd_hf.evaluate(LONG, predictions=predictions[1:], coder_column="who")
 
 
 def test_a_model_learns_a_split_and_knows_its_coders_file(cosd, tmp_path, nli_encoder):

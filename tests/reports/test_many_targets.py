@@ -16,7 +16,7 @@ def test_the_bootstrap_does_not_draw_every_target(monkeypatch):
     rows = np.arange(5000)
     counts = confusions(np.where(rows % 5, rows % 2, 1 - rows % 2), rows % 2, rows.astype(str))[1]
     intervals = uncertainty.bootstrap(counts)
-    assert sum(scored) < 10 * counts.size
+    assert sum(scored) < 20 * counts.size
     error = 1.96 * (0.8 * 0.2 / len(rows)) ** 0.5  # Though a target with one row cannot vary.
     assert intervals["micro_f_avg"] == pytest.approx([0.8 - error, 0.8 + error], abs=0.002)
     assert intervals["macro_f_avg"] == pytest.approx([0.4 - error / 2, 0.4 + error / 2], abs=0.001)
@@ -27,7 +27,7 @@ def test_the_page_gives_the_largest_targets_their_own_intervals(tmp_path):
     rows += [{"text": str(i) + "b", "target": "zoos", "stance": s, "prediction": s} for i, s in enumerate(STANCES * 30)]
     cosd_hf.evaluate(rows, predictions=rows, report=tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
-    assert 'zoos</td><td class="n">90</td><td class="n">100.0 <small>100.0' in page
+    assert 'zoos</td><td class="n">90</td><td class="n">100.0 <small>9' in page
     assert "the largest 30 targets" in page
 
 

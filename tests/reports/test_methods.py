@@ -35,8 +35,14 @@ def test_the_correction_is_named_only_where_it_was_made():
     assert "State whether" not in text
     text = cosd_hf.shares(PREDICTED, coded=POSTS[:12], examples=POSTS[:2]).methods
     assert "10 coded texts, taken to be a random sample, without the model's predictions" in text
-    assert "2 texts of the sample that had been used in training" in text
-    assert not re.search("Angelopoulos|F_avg|State whether", text)
+    assert "2 texts of the sample that had been coded beforehand" in text
+    assert not re.search("Angelopoulos|F_avg|State whether|[Tt]raining", text)
+
+
+def test_a_subset_without_coded_rows_is_not_called_estimated():
+    text = cosd_hf.shares(PREDICTED, coded=[row for row in POSTS if row["target"] == POSTS[0]["target"]]).methods
+    assert "No share was estimated for 1 of the 2 subsets" in text
+    assert not re.search("on its own|without the correction", text)
 
 
 def test_the_report_ends_with_the_model_and_its_scores(tmp_path, cosd_folder, coded_file):

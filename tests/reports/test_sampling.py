@@ -93,3 +93,26 @@ def test_a_draw_from_what_other_rows_leave_needs_their_labels(tmp_path):
     with pytest.raises(StanceError, match="as --examples"):
         cosd_hf.shares(CORPUS, coded=coded(tmp_path / "s.csv"))
     assert cosd_hf.shares(CORPUS, coded=coded(tmp_path / "s.csv"), examples=known).rows[1]["corrected"] == 0.5
+    for others in (known[:100], [{**known[0], "text": "unrelated"}]):
+        with pytest.raises(StanceError, match="--examples lacks about"):
+            cosd_hf.shares(CORPUS, coded=coded(tmp_path / "s.csv"), examples=others)
+    more = [known[2:], [{**known[0], "text": "unrelated"}]]
+    result = cosd_hf.shares(CORPUS, coded=coded(tmp_path / "s.csv")[:30], examples=more, model="fast")
+    assert "coded beforehand and their copies (198)" in result.methods
+
+
+def test_an_excluded_post_is_found_though_its_text_changed(cosd, tmp_path):
+    def drawn(rows, text, *flags, **options):
+        sheet = [{"sample_row": i + 1, "id": i, "text": text.format(i), "target": "zoos"} for i in range(10)]
+        files = write_csv(tmp_path / "p.csv", rows), "--exclude", write_csv(tmp_path / "old.csv", sheet)
+        printed = cosd("sample", *files, "--output", tmp_path / "new.csv", "--overwrite", *flags, **options)
+        return printed if options else sorted(int(row["id"]) for row in read_csv(tmp_path / "new.csv"))
+
+    rows, rest = [predicted(f"café {i} 😀", 0.5, id=i) for i in range(20)], list(range(10, 20))
+    assert drawn(rows, "caf? {} ??") == drawn(rows, "café {} ?") == drawn(rows, "edited", "--id-column", "id") == rest
+    assert len(drawn(rows, "edited {}")) == 20
+    assert "10 posts of --exclude, such as 'edited 0', are not among" in cosd.err
+    assert "no column 'key'" in drawn(rows, "edited", "--id-column", "key", fails=True)
+    chinese = [predicted("好" * (i + 1), 0.5, id=i) for i in range(20)]
+    assert "turned letters into '?'" in drawn(chinese, "???", fails=True)
+    assert drawn(chinese, "???", "--id-column", "id") == rest

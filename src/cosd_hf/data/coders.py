@@ -13,10 +13,11 @@ from ..models.labels import LabelSet, target_key
 from ..models.words import tidied
 from .columns import NAMES, ReadOptions, columns_named, find_column, missing_column, plain
 from .examples import Posts
+from .ids import ROUNDED, id_text, refuse_rounded
 from .meanings import label_key, label_meanings, unknown_label
 from .paths import Column, own_columns
 from .sources import as_sources, open_table
-from .table import Record, Table, Unreadable, cell_text, unescape
+from .table import Record, Table, Unreadable, cell_text
 
 BLANK = -1
 MAX_ROWS, MAX_CODERS = 200_000, 1000
@@ -161,9 +162,20 @@ def _votes(table: Table, layout: ReadOptions, file_name: str, columns: list[str]
         raise missing_column(table, "texts or ids", "Name them with --text-column or --id-column.")
     label_column = find_column(table, "label", layout)
     assert label_column is not None
+    texts: dict[tuple[str, str, str], str] = {}
     for row, ((number, cells), (text, context, target), (label,)) in enumerate(_rows(table, layout, [label_column]), 1):
-        coder = file_name if coders is None else _name(coders.of(cells))
-        post_id = "" if ids is None else _name(ids.of(cells))
+        coder = file_name if coders is None else id_text(coders.of(cells))
+        post_id = "" if ids is None else id_text(ids.of(cells))
+        if by_text and ROUNDED.fullmatch(post_id):
+            post_id = ""
+        elif ids is not None:
+            refuse_rounded(post_id, table, number, ids)
+        # Coders' texts may differ, but if one coder's do, the id stands for several posts.
+        if not by_text and text and post_id and texts.setdefault((coder, post_id, target), text) != text:
+            raise StanceError(
+                f"{table.place(number)}: {shown(coder)} has another text with the id {shown(post_id)}. If a "
+                "spreadsheet has rounded the ids, leave out --id-column, so that posts match by their text."
+            )
         if coder and (text if by_text else post_id):
             if table.columns != columns:
                 cells = [*map(dict(zip(table.columns, cells, strict=False)).get, columns)]
@@ -222,7 +234,7 @@ def _rows(
             if (key := label_key(column.of(cells)) if is_post else "") not in known:
                 raise unknown_label(table, number, column, known, layout)
             labels.append(BLANK if (label := known[key]) is None else label)
-        target = "" if targets is None else target_key(_name(targets.of(cells)))
+        target = "" if targets is None else target_key(id_text(targets.of(cells)))
         context = "" if posts is None else posts.context(cells)
         yield (number, cells), (tidied(text).lstrip("'"), tidied(context).lstrip("'"), target), labels
 
@@ -239,10 +251,6 @@ def _column(table: Table, role: str, name: str | None) -> Column | None:
 def _file_names(tables: list[Table]) -> list[str]:
     stems = [Path(table.name).stem for table in tables]
     return stems if len(set(map(target_key, stems))) == len(stems) else [str(n) for n in range(1, len(stems) + 1)]
-
-
-def _name(cell: Any) -> str:
-    return unescape(cell_text(cell)).strip().removesuffix(".0")  # A workbook's numbers may be floats.
 
 
 def _posts(table: Table, records: list[Record], used: list[Column]) -> Table:

@@ -1,8 +1,10 @@
 """Coded rows as votes: a post that several coders labelled has a row for each label."""
 
+import logging
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ..models.errors import shown
@@ -13,11 +15,23 @@ from .examples import CodedPosts, Example, read_coded
 from .sources import open_table
 
 
+@contextmanager
+def rereading() -> Iterator[None]:
+    """Coders' files are read more than once, and only one reading should say what it finds."""
+    logger, silence = logging.getLogger(CodedPosts.__module__), lambda _: False
+    logger.addFilter(silence)
+    try:
+        yield
+    finally:
+        logger.removeFilter(silence)
+
+
 def open_votes(source: Any, layout: ReadOptions, needs_target: bool = False) -> CodedPosts:
     """A row for each coder and post is a vote as it stands, so it has one hash with or without --coder-column."""
     table = open_table(source, layout)
     if layout.coders is not None and has_coders(table, layout):
-        table, layout = read_codings(table, layout).by_vote(), as_coded(layout)
+        with rereading():
+            table, layout = read_codings(table, layout).by_vote(), as_coded(layout)
     return CodedPosts(table, layout, needs_target)
 
 

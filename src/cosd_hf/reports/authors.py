@@ -1,19 +1,18 @@
 """`--unit-column`: who wrote each row, so that each author can count once."""
 
-import re
 from array import array
 from typing import Any
 
 import numpy as np
 
 from ..data.columns import PRINTED_DATA
+from ..data.ids import refuse_rounded
 from ..data.paths import Column
 from ..data.table import MISSING, Table, cell_text, unescape
 from ..models.errors import StanceError, shown
 
 NOBODY = -1
 _GONE = ("[deleted]", "[removed]")  # Many people, who would otherwise be one prolific author.
-_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 
 
 class Authors:
@@ -29,13 +28,20 @@ class Authors:
             place = f"{self.table.place(number)}: {self.column.name!r} holds {shown(name)}"
             if PRINTED_DATA.fullmatch(name):
                 raise StanceError(f"{place}. Name the field with the id, as in --unit-column {self.column.name}.id.")
-            if _ROUNDED.fullmatch(name):
-                raise StanceError(f"{place}, an id that a spreadsheet has rounded. Use the file from before that.")
+            refuse_rounded(name, self.table, number, self.column)
             self._ids[name] = len(self._ids)
         self.of_row.append(self._ids[name])
 
     def id_of(self, cell: Any) -> int:
         return self._ids.get(_name(cell), NOBODY)
+
+    def case_twins(self) -> str:
+        """Two names that differ only in case, if there are any."""
+        first: dict[str, str] = {}
+        for name, number in self._ids.items():
+            if number != NOBODY and (other := first.setdefault(name.casefold(), name)) != name:
+                return f"{shown(other)} and {shown(name)}"
+        return ""
 
     def weights(self, cell_of_row: np.ndarray) -> np.ndarray:
         """For each row, 1 over the number of its author's rows in its cell; 0 for a row without an author."""

@@ -10,12 +10,13 @@ import numpy as np
 
 from ..data.examples import CodedPosts
 from ..models.errors import StanceError, shown
-from .marks import DISPUTED, INFORMATIVE, REMAINDER, marks_in
+from .marks import DISPUTED, INFORMATIVE, REMAINDER, marks_in, witness_of, witnesses_in
 from .population import CellReader, Population, Post
 from .predictions import Predictions, margins, prediction_column
 from .training_rows import copy_key
 
 _FALSE_ALARM = 1e-6
+_MAX_UNCODED = 0.1  # Of the rows that a remainder was drawn without. Coders skip a few.
 _DRAW_ONE = "Train on such rows, and correct the shares with a random sample: cosd sample draws one."
 _NOT_RANDOM = {
     INFORMATIVE: f"this row was chosen by --strategy informative, so it is not from a random sample. {_DRAW_ONE}",
@@ -71,7 +72,9 @@ class CodedSample:
         own = column and Predictions(table, column, posts.layout)
         if own and reader.missing:
             raise StanceError(f"{table.name} lacks the column {reader.missing[0]!r}. Add it.")
+        witnesses = []
         for number, cells, _, _, is_post in posts.checked():
+            witnesses += witnesses_in(cells)
             if not is_post:
                 continue
             label, post, prediction = posts.label(number, cells), reader.post(cells), own and own.of(number, cells)
@@ -88,6 +91,17 @@ class CodedSample:
             self._rows.append(_Read(table.place(number), post, label, cell, prediction and prediction[1], author))
             if not own:
                 self.matches[post] = []
+        if witnesses:
+            self._check_excluded(table.name, witnesses)
+
+    def _check_excluded(self, name: str, witnesses: list[str]) -> None:
+        """A remainder says nothing about the excluded rows, so their own labels must."""
+        known = {witness_of(text) for text, _ in self.population.trained}
+        if (lacking := np.mean([each not in known for each in witnesses])) > _MAX_UNCODED:
+            raise StanceError(
+                f"{name} was drawn without the rows of --exclude, and --examples lacks about {lacking:.0%} of them. "
+                "Pass all those files as --examples, coded, and with their texts as they are in the predictions."
+            )
 
     def by_cell(self) -> dict[int, list[CodedRow]]:
         population, random = self.population, np.random.default_rng(0)
@@ -110,6 +124,8 @@ class CodedSample:
                 raise StanceError(
                     f"{place}: {shown(post[0])} is not among the predictions for its target, group and period. "
                     "Code a sample of that file: cosd sample draws one."
+                    + " If saving turned letters into '?', restore the texts and save as .xlsx."
+                    * ("?" in post[0])
                 )
             found[min(cells)].append(CodedRow(label, probabilities or population.probabilities[rows[0]], twin))
         self._refuse_doubtful(found)

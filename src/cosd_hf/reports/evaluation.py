@@ -16,7 +16,7 @@ from ..data.paths import Column, own_columns
 from ..data.sources import as_sources, open_table
 from ..data.splits import copies_among
 from ..data.table import Table, cell_text
-from ..data.votes import conflicts_in, open_votes, votes_by_post
+from ..data.votes import conflicts_in, open_votes, rereading, votes_by_post
 from ..labeling.options import read_options, with_classes_of
 from ..loading import ModelSource, config_of, load_predictor
 from ..metrics.baselines import score_labels
@@ -79,7 +79,8 @@ def evaluate(
         gold = open_table(data, layout)
         if examples is None:  # Else the flags on coders may be meant for those files.
             check_coders([gold], layout)
-        codings = read_codings(gold, layout) if has_coders(gold, layout) else None
+        with rereading():
+            codings = read_codings(gold, layout) if has_coders(gold, layout) else None
         posts = open_votes(gold, layout)
         posts.fall_back_on(lambda: only_target)
         coded = posts.examples()
@@ -97,8 +98,9 @@ def evaluate(
         scored, trained = _rows_to_score(posts.table.name, coded, training, include_trained)
         predictor = load_predictor(model, exact=exact) if predictions is None else None
         if predictor is None:
-            column, in_order = column or _label_column(table, layout), posts.table if codings is None else gold
-            answers, probabilities = _read_predictions(table, column, layout, posts, in_order, scored)
+            column = column or _label_column(table, layout)
+            in_order, wanted = (posts.table, scored) if codings is None else _lined_up(table, gold, codings, scored)
+            answers, probabilities = _read_predictions(table, column, layout, posts, in_order, wanted)
         else:
             probabilities = probabilities_from(predictor, scored)
             answers = probabilities.argmax(1)
@@ -121,9 +123,25 @@ def _by_majority(codings: Codings, layout: ReadOptions, only_target: str | None)
             f"{codings.ties:,} posts whose coders are tied are left out. They are the hard ones, so the scores are "
             "hopeful; cosd agree --all-rows writes a sheet to settle them."
         )
-    posts = CodedPosts(codings.by_majority(), as_coded(layout), needs_target=False)
-    posts.fall_back_on(lambda: only_target)
-    return [each._replace(row=int(codings.rows[each.row - 1])) for each in posts.examples()]
+    if uncoded := int((~codings.votes.any(1)).sum()):
+        logger.info(f"{uncoded:,} posts that no coder labelled are left out.")
+    with rereading():
+        posts = CodedPosts(codings.by_majority(), as_coded(layout), needs_target=False)
+        posts.fall_back_on(lambda: only_target)
+        return [each._replace(row=int(codings.rows[each.row - 1])) for each in posts.examples()]
+
+
+def _lined_up(table: Table, gold: Table, codings: Codings, scored: list[Example]) -> tuple[Table, list[Example]]:
+    """The predictions are one for each row of `gold`, or one for each post. Gives that table, and `scored` in it."""
+    given, rows = (sum(1 for _ in each.records()) for each in (table, gold))
+    if given == rows:
+        return gold, scored
+    if given != len(codings.rows):
+        raise StanceError(
+            f"{table.name} has {given:,} rows, but {gold.name} has {len(codings.rows):,} posts in {rows:,} rows. Give "
+            "a prediction for each post or for each row, in the same order. Or pass --model instead."
+        )
+    return codings.posts, [each._replace(row=int(np.searchsorted(codings.rows, each.row)) + 1) for each in scored]
 
 
 def _rows_to_score(

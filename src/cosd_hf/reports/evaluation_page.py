@@ -96,7 +96,7 @@ def _methods(run: Evaluation, scores: dict[str, Any], intervals: dict[str, np.nd
     return methods.paragraph(
         methods.labelled(rows, run.classes, None if run.model is None else run.model.config),
         methods.scored(rows, scores, intervals),
-        codings and f"A text's coded label is that of the majority of up to {len(codings.coders):,} coders.",
+        codings and methods.majority(codings.votes.sum(1).max(), codings.ties),
         run.seen and f"The model was trained on {run.seen:,} of these texts, so the scores are too high.",
         run.training and not run.seen and "None of these texts is in the training files.",
         run.is_unchecked and "[State whether the model was trained on any of these texts.]",

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..data.columns import columns_named
 from ..data.sources import as_sources, open_table
-from ..data.table import Table, Unreadable, cell_text, unescape
-from ..models.errors import StanceError
-from .marks import DISPUTED, INFORMATIVE, marks_in
+from ..data.table import Table, cell_text, unescape
+from ..models.errors import shown
+from .marks import DISPUTED, INFORMATIVE, marks_in, witness_of
+from .originals import original_texts
 from .population import CellReader, Grouping, Population, Post
 from .training_rows import copy_key
 
@@ -45,11 +46,10 @@ class Exclusions:
     def _read(self, reader: CellReader) -> None:
         table, has_targets = reader.table, reader.names_targets and self._population.reader.names_targets
         numbers = columns_named(table, ROW_COLUMN)
+        originals = original_texts(reader, self._population)
         for line, cells in table.records():
-            if isinstance(cells, Unreadable):
-                raise StanceError(f"{table.place(line)}: {cells.problem}.")
             text, target = reader.post(cells)
-            post = copy_key(text, target if has_targets else ANY_TARGET)
+            post = copy_key(originals.get(line, text), target if has_targets else ANY_TARGET)
             number = numbers and re.search(r"\d{1,9}", cell_text(numbers[0].of(cells)))
             self.last_number = max(self.last_number, int(number[0]) if number else 0)
             self._cells[post] |= _named(table, cells)
@@ -75,7 +75,17 @@ class Exclusions:
                 drawn += [row for row, _ in likeness.most_common(len(self._drawn[post]))]
         if self._cells:
             logger.info(f"--exclude matches {len({*drawn, *picked}):,} rows of {self._population.table.name}.")
+        if absent := [text for text, target in self._cells if text and (text, target) not in self._copies]:
+            logger.warning(
+                f"{len(absent):,} posts of --exclude, such as {shown(absent[0])}, are not among the predictions for "
+                "their target. If their texts were changed, they may be drawn again; --id-column finds them by id."
+            )
         return drawn, picked
+
+    def witnesses(self, rows: list[int]) -> list[str]:
+        """One for each of these excluded rows."""
+        texts = {row: text for (text, _), copies in self._copies.items() for row, _ in copies}
+        return [witness_of(texts[row]) for row in rows]
 
     def posts(self, targets: set[str]) -> list[Post]:
         """Those on these targets."""

@@ -70,11 +70,24 @@ def scored(rows: int, scores: Mapping[str, Any], intervals: Mapping[str, Any]) -
         return f"{_SCORES[name]} of {value} ({low} to {high})"
 
     found = _listed(map(one, filter(scores.__contains__, _SCORES)), "and")
-    return f"Against {counted(rows, 'coded text')}, the model had {found}, with 95% bootstrap intervals in brackets."
+    return (
+        f"Against {counted(rows, 'coded text')}, the model had {found}. In brackets are 95% bootstrap intervals, "
+        "widened by adding half a hit and half a mistake to each class."
+    )
 
 
-def corrected(coded: int, cells: int, cells_corrected: int) -> str:
-    """`cells` counts the shares' targets, groups and periods; in the others, no correction was fitted."""
+def majority(most_coders: int, ties: int) -> str:
+    """`most_coders` is the largest number of labels that a text has."""
+    rule = (
+        "A text that two coders labelled was scored only if they agreed."
+        if most_coders <= 2
+        else f"A text's coded label is the commonest among those of up to {most_coders:,} coders."
+    )
+    return rule + " Texts on which the coders were tied are the hard ones, so the scores are optimistic." * bool(ties)
+
+
+def corrected(coded: int, cells: int, cells_corrected: int, uncoded: int) -> str:
+    """`cells` counts the shares' targets, groups and periods. The `uncoded` among them have no estimate."""
     sample = f"{counted(coded, 'coded text')}, taken to be a random sample"
     how = (
         f"Shares were corrected for the model's errors with {sample}, by regressing the coded labels on the model's "
@@ -82,10 +95,12 @@ def corrected(coded: int, cells: int, cells_corrected: int) -> str:
         if cells_corrected
         else f"Shares were estimated from {sample}, without the model's predictions."
     )
-    if cells > 1:
-        how += f" Each of {cells:,} subsets (by target, group or period) was estimated on its own"
-        alone = cells_corrected and cells - cells_corrected
+    if (estimated := cells - uncoded) > 1:
+        how += f" Each of {estimated:,} subsets (by target, group or period) was estimated on its own"
+        alone = cells_corrected and estimated - cells_corrected
         how += f", {alone:,} of them without the correction." if alone else "."
+    if uncoded:
+        how += f" No share was estimated for {uncoded:,} of the {cells:,} subsets, where the sample had no text."
     return (
         f"{how} The 95% intervals are score intervals (Wilson, 1927) at the effective sample size, or exact ones "
         "(Clopper and Pearson, 1934) for rare classes. They describe these texts, and allow for no error in the coding."

@@ -126,6 +126,11 @@ class Population:
         self._days: dict[str, str] = {}
         self._cells, self._labels, self._known, self._probabilities = array("i"), array("b"), array("b"), array("f")
 
+    @property
+    def checks_examples(self) -> bool:
+        """Only a trained model proves them to be training rows. Others may be what a sample was drawn without."""
+        return bool(self.config and self.config.data_hashes)
+
     def prepare(self, examples: Any, others: Sequence[Any], needs_text: bool) -> None:
         """Find the columns and the training rows: `examples`, or a file that the model knows, here or in `others`."""
         layout, table = self.layout, self.table
@@ -134,7 +139,8 @@ class Population:
             rows = find_training_rows([table, *others], layout, self.config)
         else:
             fallback = layout.target or (self.config and self.config.only_target) or unnamed
-            rows = read_training_rows(examples, replace(layout, target=None), self.config, fallback)
+            config = self.config if self.checks_examples else None
+            rows = read_training_rows(examples, replace(layout, target=None), config, fallback)
         if unnamed and len({target_key(each.target) for each in rows}) > 1:
             raise StanceError(f"The training files have several targets, and {table.name} names none. Pass --target.")
         votes, lot = defaultdict(list), random.Random(0)

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -83,10 +84,11 @@ def draw_sample(
                 "posts with cosd predict."
             )
         table, kept, exclusions = population.table, _shown_columns(population), Exclusions(exclude, population)
-        rows, mark = _draw(population, exclusions, strategy, size, seed)
+        rows, mark, witnesses = _draw(population, exclusions, strategy, size, seed)
         # The numbers come first, so that the mark which Excel needs in a CSV changes no name that a script looks for.
         rows = [
-            [marked(mark, n), *(cells[i] for i in kept)] for n, cells in enumerate(rows, exclusions.last_number + 1)
+            [marked(mark, n, witness), *(cells[i] for i in kept)]
+            for n, (cells, witness) in enumerate(zip(rows, cycle(witnesses or [""])), exclusions.last_number + 1)
         ]
         sample = Table(table.name, [ROW_COLUMN, *(table.columns[i] for i in kept)], lambda: enumerate(rows, 1))
         sample.schema = table.schema and _schema_of(table.schema, kept, mark)
@@ -104,15 +106,16 @@ def _schema_of(schema: Any, kept: list[int], mark: str | None) -> Any:
 
 def _draw(
     population: Population, exclusions: Exclusions, strategy: str, size: int, seed: int
-) -> tuple[list[list[Any]], str | None]:
-    """The rows, and their mark if they are not a random sample of all."""
+) -> tuple[list[list[Any]], str | None, list[str]]:
+    """The rows, their mark if they are not a random sample of all, and a remainder's witnesses."""
     for row, cells in population.scan():
         exclusions.see(row, cells)
     population.settle()
     random = np.random.default_rng([seed, exclusions.last_number] if exclusions.last_number else seed)
     drawn, picked = exclusions.rows(random)
     is_free = population.known < 0
-    mark = REMAINDER if is_free[picked].any() else None
+    withheld = [row for row in picked if is_free[row] and strategy != INFORMATIVE]
+    mark = REMAINDER if withheld else None
     is_free[drawn + picked] = False
     eligible = random.permutation(np.flatnonzero(is_free))
     if not len(eligible):
@@ -125,7 +128,8 @@ def _draw(
         chosen = eligible[((np.arange(size) + random.random()) * len(eligible) / size).astype(int)].tolist()
     rows = list(_cells_of(population, chosen))
     # A half-coded sample is still a random one, and the order gives no answer away.
-    return [rows[index] for index in random.permutation(len(rows))], mark
+    rows = [rows[index] for index in random.permutation(len(rows))]
+    return rows, mark, exclusions.witnesses(random.permutation(withheld)[: len(rows)].tolist())
 
 
 def _informative(

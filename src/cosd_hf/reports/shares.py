@@ -133,7 +133,8 @@ def _estimate(population: Population, files: list[CodedPosts], examples: Any) ->
     coded = sample.by_cell() if files else None
     rows, cells_corrected = _rows(population, coded)
     notes = _notes(population, sample, bool(files))
-    return Shares(bool(files), rows, notes, _methods(population, sample, coded, cells_corrected))
+    uncoded = sum(row.get("corrected") is None for row in rows) // len(population.classes)
+    return Shares(bool(files), rows, notes, _methods(population, sample, coded, cells_corrected, uncoded))
 
 
 def _rows(population: Population, sample: dict[int, list[CodedRow]] | None) -> tuple[list[dict[str, Any]], int]:
@@ -187,25 +188,37 @@ def _weighed(coded: list[CodedRow], population: Population) -> tuple[list[CodedR
 
 def _notes(population: Population, sample: CodedSample, is_corrected: bool) -> list[str]:
     has_examples, nameless = bool(population.trained), (population.weights == 0).sum()
+    twins, use = population.authors and population.authors.case_twins(), _use_of_examples(population)
     notes = {
         "UNCORRECTED: these count the model's labels and can be off by 20 points or more. Draw rows with cosd sample, "
         "code them, and pass them as --coded.": not is_corrected,
         "The intervals hold if the coded rows are a random sample that the model was not trained on; --examples "
         "checks the second.": is_corrected and not has_examples,
-        f"{(population.known >= 0).sum():,} of the rows are in the training files.": has_examples,
+        f"{(population.known >= 0).sum():,} of the rows were {use}.": has_examples,
         f"{sample.blank:,} rows of the sample have no label. If they were skipped for what they say, or mean none, the "
         "shares are biased.": sample.blank,
-        f"{sample.trained:,} coded rows were used in training, so they do not correct the others.": sample.trained,
+        f"{sample.trained:,} coded rows were {use}, so they do not correct the others.": sample.trained,
         f"{population.unlabelled:,} rows have no predicted stance and are left out.": population.unlabelled,
         f"{nameless:,} rows have no author and are left out.": nameless,
+        f"Names that differ only in case, such as {twins}, count as different authors. If they are one, put the "
+        "column in lower case.": twins,
     }
     return [note for note, applies in notes.items() if applies]
 
 
+def _use_of_examples(population: Population) -> str:
+    return "used in training" if population.checks_examples else "coded beforehand"
+
+
 def _methods(
-    population: Population, sample: CodedSample, coded: dict[int, list[CodedRow]] | None, cells_corrected: int
+    population: Population,
+    sample: CodedSample,
+    coded: dict[int, list[CodedRow]] | None,
+    cells_corrected: int,
+    uncoded: int,
 ) -> str:
     classes, known = population.classes, int((population.known >= 0).sum())
+    use = _use_of_examples(population)
     sentences = [methods.labelled(len(population.labels), classes, population.config)]
     if population.authors:
         authors = methods.counted(len(set(population.authors.of_row) - {NOBODY}), "author")
@@ -217,16 +230,19 @@ def _methods(
         sentences.append("Shares are counts of the model's labels, not corrected for its errors.")
     else:
         used = [row for rows in coded.values() for row in _weighed(rows, population)[0]]
-        sentences += [_scored(used, classes), methods.corrected(len(used), len(population.cells), cells_corrected)]
+        sentences += [
+            _scored(used, classes),
+            methods.corrected(len(used), len(population.cells), cells_corrected, uncoded),
+        ]
         if known:
-            sentences.append(f"Training texts and their copies ({known:,}) count with their coded labels.")
+            sentences.append(f"Texts that were {use} and their copies ({known:,}) count with their coded labels.")
         elif not population.trained and (population.config is None or population.config.data_hashes):
             sentences.append("[State whether the model was trained on any of the coded texts.]")
     left_out = {
         "without a prediction": population.unlabelled,
         "without an author": int((population.weights == 0).sum()),
         "of the sample without a coded label": sample.blank,
-        "of the sample that had been used in training": sample.trained,
+        f"of the sample that had been {use}": sample.trained,
     }
     return methods.paragraph(*sentences, methods.left_out(left_out))
 

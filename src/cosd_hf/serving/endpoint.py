@@ -88,6 +88,8 @@ def _parsed(content: bytes) -> tuple[Any, dict[str, Any]]:
     except (ValueError, RecursionError) as error:
         raise StanceError(f"The request is not JSON ({error}). Send JSON such as {_EXAMPLE}.") from None
     parameters = body.parameters or Parameters()
+    if parameters.explain and "top_k" in parameters.model_fields_set:
+        raise StanceError("'top_k' gives only labels and scores, so 'explain' would be lost. Send one of the two.")
     _check_size(body.inputs if isinstance(body.inputs, list) else [body.inputs], parameters)
     return body.inputs, {name: getattr(parameters, name) for name in parameters.model_fields_set}
 
@@ -111,7 +113,8 @@ def _check_size(inputs: list[Any], parameters: Parameters) -> None:
     targets = len(parameters.target) if isinstance(parameters.target, list | dict) else 1
     pairs, limit = max(len(inputs), 1) * targets, MAX_EXPLAINED if parameters.explain else MAX_PAIRS
     if pairs > limit:
-        raise HTTPException(413, f"The request has {pairs:,} pairs of text and target. Send at most {limit:,} at once.")
+        advice = f"{'With explain, send' if parameters.explain else 'Send'} at most {limit:,} at once."
+        raise HTTPException(413, f"The request has {pairs:,} pairs of text and target. {advice}")
     read = (each for item in items for each in (item.get("text"), item.get("context") or parameters.context))
     if targets * sum(len(each) for each in read if isinstance(each, str)) > MAX_CHARACTERS:
         raise HTTPException(
