@@ -1,6 +1,7 @@
-"""Rebuild a general model's adapter from the posts in written/. Run it again to resume.
+"""Rebuild a general model's adapter from the posts in written/.
 
-On one slow CPU core, `default` takes 100 minutes and `fast` 30.
+On one slow CPU core, `default` takes about 130 minutes and `fast` 45. A rebuild draws other pairs than the shipped
+adapters did, so expect their scores only within noise.
 """
 
 import argparse
@@ -8,15 +9,15 @@ import json
 import random
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
 from cosd_hf import CoSDForStanceDetection, LabelSet
-from cosd_hf.export.workspace import Workspace
 from cosd_hf.general import ADAPTER_FILE, FOLDERS, cut_encoder
-from cosd_hf.loading import load_predictor
 from cosd_hf.models.configuration_stance import FORMAT_VERSION
 from cosd_hf.models.inputs import REPLY, Query
 from cosd_hf.training.arguments import RunArguments, Settings
@@ -30,7 +31,17 @@ SMOOTHING = 0.05
 STRANGERS = 0.03  # The share of pairs whose text also gets a target from another file, as `none`.
 BURIED = 0.08  # The share that also stands amid neutral prose, as in a window of a long text.
 PROSE = ("passages", "prose", "stories")
+HARD_FILES = ("forums", "prose", "sarcasm", "stories")
+PLAIN, HARD, AMID_PROSE = range(3)
 HEAD = "scorers.semantic.classifier"
+
+
+class Round(NamedTuple):
+    """One pass over `pairs` drawn pairs of text and target. `weights` are the chances of each kind of pair."""
+
+    pairs: int
+    rate: float
+    weights: tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -39,8 +50,6 @@ class Plan:
     Attributes:
         layers: Those of the encoder that stay.
         frozen: How many of them, from the bottom, get no adapter.
-        pairs: How many pairs of text and target are drawn to learn from; `None` for all.
-        teacher: A general model whose probabilities are mixed into the written labels.
         temperature, offsets: They temper and shift the logits. Choose them on the validation rows of public corpora.
     """
 
@@ -48,9 +57,7 @@ class Plan:
     revision: str
     layers: list[int]
     frozen: int
-    settings: Settings
-    pairs: int | None = None
-    teacher: str | None = None
+    rounds: list[Round]
     temperature: float = 1.0
     offsets: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
@@ -61,7 +68,7 @@ PLANS = {
         "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2",
         layers=[*range(20), 23],  # The NLI head reads the last one, and it runs on one token only.
         frozen=9,
-        settings=Settings(epochs=1, batch_size=32, learning_rate=7e-4),
+        rounds=[Round(7000, 7e-4, (1, 0, 0)), Round(2200, 4e-4, (1, 12, 5))],
         temperature=1.3,
         offsets=(0.0, 0.0, 0.25),
     ),
@@ -69,9 +76,8 @@ PLANS = {
         "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
         "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
         layers=[*range(12)],
-        frozen=2,
-        settings=Settings(epochs=2, batch_size=64, learning_rate=1e-3),
-        teacher="default",
+        frozen=4,
+        rounds=[Round(7000, 1e-3, (1, 0, 0)), Round(3000, 6e-4, (1, 12, 5))],
     ),
 }
 
@@ -101,39 +107,38 @@ def buried(pairs: list[tuple[Query, int]], chooser: random.Random) -> list[tuple
     return made
 
 
-def lessons(teacher: str | None) -> tuple[list[Query], Tensor]:
-    """Pairs of text and target, and the probabilities to learn for each."""
-    files, chooser = [read_pairs(path) for path in sorted(WRITTEN.glob("*.tsv"))], random.Random(0)
-    pairs = [pair for own in files for pair in own]
-    for own in files:
-        others = [query.target for theirs in files if theirs is not own for query, _ in theirs]
+def lessons() -> tuple[list[tuple[Query, int]], np.ndarray]:
+    """All pairs, and the kind of each."""
+    files, chooser = {path.stem: read_pairs(path) for path in sorted(WRITTEN.glob("*.tsv"))}, random.Random(0)
+    pairs = [pair for own in files.values() for pair in own]
+    kinds = [HARD if name in HARD_FILES else PLAIN for name, own in files.items() for _ in own]
+    for own in files.values():
+        others = [query.target for theirs in files.values() if theirs is not own for query, _ in theirs]
         for query, _ in chooser.sample(own, int(STRANGERS * len(own))):
             pairs.append((query._replace(target=chooser.choice(others)), 2))
-    pairs += buried(chooser.sample(pairs, int(BURIED * len(pairs))), chooser)
-    queries = [query for query, _ in pairs]
-    written = torch.eye(3)[[label for _, label in pairs]] * (1 - SMOOTHING) + SMOOTHING / 3
-    if teacher is None:
-        return queries, written
-    # A teacher can also say what a post makes of the targets of the posts around it.
-    around = [one._replace(target=other.target) for one, other in zip(queries[::2], queries[5::2], strict=False)]
-    queries += around
-    taught = torch.tensor([each.probabilities for each in load_predictor(teacher).predict(queries)])
-    taught[: len(written)] = 0.7 * taught[: len(written)] + 0.3 * written
-    return queries, taught
+            kinds.append(PLAIN)
+    amid = buried(chooser.sample(pairs, int(BURIED * len(pairs))), chooser)
+    return pairs + amid, np.array(kinds + [AMID_PROSE] * len(amid))
 
 
 def train(plan: Plan, trainer: Trainer) -> dict[str, Tensor]:
-    queries, probabilities = lessons(plan.teacher)
-    if plan.pairs is not None:
-        drawn = random.Random(0).sample(range(len(queries)), plan.pairs)
-        queries, probabilities = [queries[index] for index in drawn], probabilities[drawn]
+    """The mean of the adapter after each round. After the last alone, it calls much plain opposition `favor`."""
+    pairs, kinds = lessons()
     torch.manual_seed(0)
     start = Start(CoSDForStanceDetection.zero_shot(cut_encoder(plan.encoder, plan.revision, plan.layers)))
-    model = start.model_for(LabelSet(), None, max_text_length=256).to(trainer.device)
-    encode = RowEncoder(model, model.prepare(queries), plan.frozen, trainer)
+    model, rounds, adapters = start.model_for(LabelSet(), None, max_text_length=256).to(trainer.device), [], []
+    for each in plan.rounds:
+        weights = np.array(each.weights)[kinds]
+        drawn = np.random.default_rng(0).choice(len(pairs), each.pairs, False, weights / weights.sum())
+        queries, labels = zip(*(pairs[index] for index in drawn), strict=True)
+        encode = RowEncoder(model, model.prepare(queries), plan.frozen, trainer)
+        smoothed = torch.eye(3, device=trainer.device)[list(labels)] * (1 - SMOOTHING) + SMOOTHING / 3
+        rounds.append((encode, smoothed, Settings(epochs=1, batch_size=16, learning_rate=each.rate)))
     with unfrozen(encode, trainer, adapter=True):
-        trainer.fit(FineTuning(encode, probabilities.to(trainer.device), plan.settings, head_factor=1))
-        return {name: each.detach().cpu() for name, each in model.named_parameters() if each.requires_grad}
+        for arguments in rounds:
+            trainer.fit(FineTuning(*arguments, head_factor=1))
+            adapters.append({n: p.detach().cpu().clone() for n, p in model.named_parameters() if p.requires_grad})
+    return {name: torch.stack([each[name] for each in adapters]).mean(0) for name in adapters[0]}
 
 
 def write(name: str, plan: Plan, adapter: dict[str, Tensor], folder: Path) -> None:
@@ -160,11 +165,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=PLANS)
     name = parser.parse_args().name
-    with Workspace(Path("runs") / f"general-{name}") as workspace:
-        workspace.claim(
-            {"plan": PLANS[name], "posts": {path.name: path.stat().st_size for path in WRITTEN.glob("*.tsv")}}
-        )
-        write(name, PLANS[name], train(PLANS[name], Trainer(RunArguments(), workspace)), FOLDERS[name])
+    write(name, PLANS[name], train(PLANS[name], Trainer(RunArguments())), FOLDERS[name])
 
 
 if __name__ == "__main__":

@@ -15,7 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", metavar="FILE", help=TABLE)
     add_model(parser)
     add_exact(parser)
-    parser.add_argument("--predictions", metavar="FILE", help="score these instead; the same rows in the same order")
+    parser.add_argument(
+        "--predictions", metavar="FILE", help="score these instead; the same rows, or coders' posts, in order"
+    )
     parser.add_argument("--prediction-column", metavar="NAME", help="default: predicted_stance")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print only the metric's dict")
     parser.add_argument("--report", metavar="OUT.html", help="also write a page with intervals, baselines and errors")

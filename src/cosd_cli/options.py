@@ -57,7 +57,7 @@ def add_coders(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("files with the labels of several coders")
     group.add_argument("--coders", metavar="A,B,...", help="their columns, or some of the names in --coder-column")
     group.add_argument("--coder-column", metavar="NAME", help="who coded, in a file with a row for each coder and post")
-    group.add_argument("--id-column", metavar="NAME", help="match posts by this, instead of by their text")
+    group.add_argument("--id-column", metavar="NAME", help="match coded posts by this, not by their text")
 
 
 def add_grouping(parser: ArgumentParser) -> None:
