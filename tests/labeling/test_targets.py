@@ -87,6 +87,10 @@ def test_coded_files_with_a_column_for_each_target(tmp_path, detect):
         (WIDE, {}, "pass --target 'Wind power' --target stance_night_trains"),
         (WIDE, {"target": [*TARGETS, "zoos"]}, "no column of labels for the target 'zoos'"),
         ([{"text": "a", "stance": "pro"}], {"target": TARGETS}, "one label cannot be for several"),
+        ([*WIDE, {"text": "a", "Wind power": "por"}], {"target": TARGETS}, "'Wind power' has 'pro', 'por'\\."),
+        (WIDE, {"targets": {"coal": "a"}, "target": "cole"}, "'cole' is not in --targets, which has 'coal'"),
+        (WIDE, {"targets": {"coal": "a"}, "target": ["Coal", "cole"]}, "'cole' is not in --targets"),
+        (WIDE, {"targets": TARGETS}, "list of names as target="),
         (WIDE, {"targets": [{"target": "a", "words": "b"}]}, "'target' and 'wording'"),
         (WIDE, {"targets": [{"target": "a", "wording": "b"}] * 2}, "named twice"),
         ([{"text": "a " * 500_001, "stance": "pro"}], {"target": "t"}, "row 1: the text has over 1,000,000"),
@@ -100,6 +104,8 @@ def test_mistakes_are_named(rows, options, message):
 def test_the_context_reaches_the_model(detect, caplog, monkeypatch):
     rows = [{"text": "town", "parent": each, "target": "zoos", "stance": "pro"} for each in ("love", "", "[deleted]")]
     expected = [detect("town", target="zoos", context=each)["scores"]["favor"] for each in ("love", None, None)]
+    for mark in ("[deleted]", " NA "):
+        assert detect("town", target="zoos", context=mark)["scores"]["favor"] == expected[1]
     found = [row["p_favor"] for row in cosd_hf.predict(rows, model=detect, context_column="parent")]
     assert (found, found[0] != found[1]) == (pytest.approx(expected, abs=1e-5), True)
     assert read_coded(rows[1:], read_options(context_column="parent"))[1] == read_coded(rows[1:], read_options())[1]
@@ -142,3 +148,46 @@ def test_long_texts_on_several_targets_resume(tmp_path, detect, monkeypatch):
     for name in ("out.csv", "unbroken.csv"):
         assert cosd_hf.predict(posts, tmp_path / name, **options) == {"ok": 10}
     assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
+
+
+@pytest.mark.parametrize(("column", "kept"), [("target", "input_target"), ("Topic", "Topic")])
+def test_one_target_is_written_in_place_of_the_files_own(detect, column, kept):
+    posts = [{"text": "love", column: "coal"}]
+    (row,) = cosd_hf.predict(posts, model=detect, target="wind")
+    assert (row["target"], row[kept]) == ("wind", "coal")
+    assert list(cosd_hf.predict(pd.DataFrame(posts), model=detect, target="wind")) == list(row)
+    with pytest.raises(StanceError, match="--wide needs"):
+        cosd_hf.predict(posts, model=detect, target="wind", wide=True)
+
+
+def test_an_output_is_not_repeated_again(detect):
+    once = cosd_hf.predict(WIDE, model=detect, target=TARGETS)
+    for target in (TARGETS, TARGETS[1]):
+        expected = cosd_hf.evaluate(WIDE, model=detect, target=target)
+        assert cosd_hf.evaluate(once, predictions=once, target=target) == expected
+        assert len(read_coded(once[::-1], read_options(target=target))[0]) == (3 if target == TARGETS else 2)
+    again = cosd_hf.predict(once, model=detect, target=TARGETS)
+    assert [row["target"] for row in again] == TARGETS * 2
+    for target in ("zoos", TARGETS[0], [*TARGETS, "zoos"]):
+        with pytest.raises(StanceError, match="already has each text once for each"):
+            cosd_hf.predict(once, model=detect, target=target)
+    with pytest.raises(StanceError, match="already has each text"):
+        read_coded([{**row, "zoos": "pro"} for row in once], read_options(target="zoos"))
+    with pytest.raises(StanceError, match="--target stance_night_trains, or"):
+        read_coded(once, read_options())
+    by_subject = [{**row, "target": target} for row, target in zip(WIDE, TARGETS, strict=True)]
+    assert len(read_coded(by_subject, read_options(target=TARGETS))[0]) == 3
+
+
+def test_one_text_file_points_to_its_folder(tmp_path, detect):
+    (tmp_path / "a.txt").write_text("We love it, all of it.")
+    with pytest.raises(StanceError, match="give its folder"):
+        cosd_hf.predict(tmp_path / "a.txt", model=detect, target="zoos")
+
+
+def test_a_long_target_is_refused_without_the_tokenizers_warning(detect, monkeypatch):
+    monkeypatch.setattr(detect.model.tokenizer, "model_max_length", 64)
+    monkeypatch.setattr(detect.model.tokenizer, "deprecation_warnings", warned := {})
+    with pytest.raises(StanceError, match="Shorten it"):
+        detect("love", target="town " * 900)
+    assert not warned

@@ -207,6 +207,7 @@ def test_a_target_keeps_its_spelling(detect):
             '<p>i love <a href="https://a.example/ugly" class="tag">#<span>wind</span></a></p><p>power</p>',
             "i love #wind power",
         ),
+        ("<!DOCTYPE html><head><STYLE a>ugly</STYLE></head>lo<!-- > hate -->ve<script>'<!--'</script>", "love"),
     ],
 )
 def test_html_is_read_as_a_browser_shows_it(detect, html, plain):

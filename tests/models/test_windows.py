@@ -97,6 +97,24 @@ def test_a_buried_remark_decides_and_is_the_evidence(detect, text):
     assert detect(PAGE, target="wind power")["label"] == "none"
 
 
+@pytest.mark.parametrize("hidden", ["<!-- {} -->", "<script type='a'>{}</script>", "<style>{}</style>"])
+@pytest.mark.parametrize("page", ["", PAGE], ids=len)
+def test_hidden_html_is_neither_read_nor_evidence(detect, hidden, page):
+    hidden = hidden.format("I hate it. " * 99)
+    text = f"{hidden}I love{hidden} it.{hidden} {page}{hidden}"
+    result, plain = detect([text, f"I love it. {page}"], target="wind power")
+    assert (result["label"], result["scores"], result["truncated"]) == ("favor", plain["scores"], False)
+    start, end, evidence = result["evidence"].values()
+    assert (start, text[start:end], evidence[-1]) == (len(hidden), evidence, ".")
+    assert without_html(evidence) == plain["evidence"]["text"].strip()
+
+
+def test_what_is_unclosed_or_escaped_is_text():
+    unclosed = "<!-- <script> a " * 60_000  # Would take minutes if each end were looked for.
+    assert without_html(f"{unclosed}<style>b</style>") == unclosed
+    assert without_html("&lt;!-- a --&gt;") == "<!-- a -->"
+
+
 def test_markup_does_not_use_up_a_short_texts_room(detect):
     assert detect("<p></p>" * 900 + "I love it", target="zoos")["scores"] == detect("I love it", "zoos")["scores"]
 

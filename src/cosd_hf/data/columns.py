@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 
 from ..models.errors import StanceError, shown
 from ..models.labels import LabelSet, target_key
+from ..models.marks import PRINTED_DATA as PRINTED_DATA
 from .paths import Column, columns_at_path, nested_columns, own_columns, path_advice, text_in
 from .table import MISSING, Table, cell_text
 
@@ -26,7 +27,6 @@ NAMES = {
 HEADER_ROWS = 50  # Title rows may push the header down this far.
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+|[kKM])?|\d{4}-\d\d-\d\d[\d\sT:.+Z-]*|(?i:true|false)")
 _YEAR = re.compile(r"(19|20)\d\d")
-PRINTED_DATA = re.compile(r"""\{\s*["'][^"']*["']\s*:.*\}|\[\s*["'{\[].*["'}\]]\s*\]""", re.DOTALL)  # As CSV holds it.
 Classes = str | Sequence[Any] | LabelSet | None
 Targets = str | Iterable[str] | Mapping[str, str] | None  # One, several, or their names and wordings.
 LabelMap = str | Mapping[Any, Any] | None
@@ -161,6 +161,8 @@ def find_column(table: Table, role: str, layout: ReadOptions, needed: bool = Tru
         return found[0] if found else None
     remedy = f"Name it with --{role}-column" + (", or give all rows one with --target." if role == "target" else ".")
     remedy += f" {named[0].name!r} holds numbers, dates, objects or lists, not {role}s." if named else ""
+    if role == "text" and table.name.lower().endswith(".txt"):
+        remedy += " If the whole file is one text, give its folder instead: each .txt file there is read as one."
     wanted = f"{role} column" if named or not given else f"column {given!r}"
     raise missing_column(table, wanted, remedy + path_advice(table, fits))
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..models.errors import StanceError, shown
 from ..models.inputs import Query
 from ..models.labels import target_key
+from ..models.marks import NO_POST, is_mark
 from ..models.windows import MAX_CHARACTERS
 from ..models.words import misspelling_of, without_html
 from .columns import PRINTED_DATA, ReadOptions, find_column, plain
@@ -18,13 +19,11 @@ from .meanings import label_key, label_meanings, unknown_label
 from .paths import in_full, text_in
 from .sources import as_sources, open_table
 from .table import MISSING, Table, Unreadable, cell_text, unescape
-from .targets import LABEL_COLUMN, TARGET_COLUMN, by_coded_target, for_every_target
+from .targets import LABEL_COLUMN, TARGET_COLUMN, by_coded_target, labels_for, repeated, targets_for_every_row
 
 logger = logging.getLogger(__name__)
 MAX_CODED_ROWS = 1_000_000
 _SPLITS = {"train": "train(ing)?", "validation": "val(id(ation)?)?|dev(elopment)?|trial", "test": "test(ing)?"}
-_GONE = r"[\[<]\s*(\w+ )?(deleted|removed|unavailable|omitted)( by [^\]]+)?\s*[\]>]"
-_NO_POST = re.compile(rf"(?is){_GONE}|#(N/A|NAME\?|(VALUE|REF|NUM|DIV/0)!)|\\N|{PRINTED_DATA.pattern}")
 
 
 class Example(NamedTuple):
@@ -77,14 +76,18 @@ class Posts:
         self._header_end = max(ends, default=0)
 
     def _by_target(self, table: Table, layout: ReadOptions) -> tuple[Table, ReadOptions]:
-        if (repeated := for_every_target(table, layout)) is None:
+        if not (names := self._targets_to_add(table, layout)):
             return table, layout
-        return repeated, replace(layout, target_column=TARGET_COLUMN)
+        return repeated(table, dict.fromkeys(names)), replace(layout, target_column=TARGET_COLUMN)
+
+    def _targets_to_add(self, table: Table, layout: ReadOptions) -> list[str]:
+        return targets_for_every_row(table, layout)
 
     def _say_what_is_read(self, lacking: list[str]) -> None:
         name, own = self.table.name, len(self.source.columns)
         found = [f"{role} from {each.name!r}" for role, each in self.columns.items() if each.position < own]
-        logger.info(f"{name}: {', '.join(found)}" + ("." if self.table is self.source else ", once for each target."))
+        once = self.table is self.source or self.target
+        logger.info(f"{name}: {', '.join(found)}" + ("." if once else ", once for each target."))
         if self.target and self.layout.target_column is None and "target" in map(plain, self.table.columns):
             logger.info(f"{name}: every row gets the target {self.target!r}; its target column is not used.")
         unflagged = [role for role in lacking if getattr(self.layout, f"{role}_column") is None]
@@ -112,7 +115,7 @@ class Posts:
             text = in_full(text, cells)
         named = text.lower().endswith(self._text.name.strip().lower())  # Spares most rows the slow comparison.
         header = named and all(plain(a) == plain(b) for a, b in zip(cells, self.source.columns, strict=False))
-        return text, target, not (header or number <= self._header_end or _NO_POST.fullmatch(text))
+        return text, target, not (header or number <= self._header_end or NO_POST.fullmatch(text))
 
     def context(self, cells: list[Any]) -> str:
         """The post that a row replies to; empty for a gap or a removed post."""
@@ -120,7 +123,7 @@ class Posts:
             return ""
         context = (text_in(self.table, column.of(cells)) or "").strip()
         context = unescape(context) if self.table.escaped else context
-        return "" if context in MISSING or _NO_POST.fullmatch(context) or not without_html(context).strip() else context
+        return "" if is_mark(context) or not without_html(context).strip() else context
 
     def checked(self) -> Iterator[tuple[int, list[Any], str, str, bool]]:
         """Each record and what `read` makes of it, for work that cannot go on past a damaged one."""
@@ -152,8 +155,8 @@ class CodedPosts(Posts):
             self._check_paired("label" if self.layout.label_column is None else "target")
 
     def _by_target(self, table: Table, layout: ReadOptions) -> tuple[Table, ReadOptions]:
-        if (repeated := by_coded_target(table, layout)) is not None:
-            return repeated, replace(layout, target=None, target_column=TARGET_COLUMN, label_column=LABEL_COLUMN)
+        if (long := by_coded_target(table, layout)) is not None:
+            return long, replace(layout, target=None, target_column=TARGET_COLUMN, label_column=LABEL_COLUMN)
         if layout.target or not (names := layout.named_targets):
             return table, layout
         if find_column(table, "target", layout, needed=False):
@@ -178,7 +181,9 @@ class CodedPosts(Posts):
 
     def label(self, number: int, cells: list[Any], is_post: bool = True) -> int | None:
         if (key := label_key(self._label.of(cells))) not in self._meanings and is_post:
-            raise unknown_label(self.table, number, self._label, self._meanings, self.layout)
+            own = self.table is not self.source and self._target and labels_for(self.source, self._target.of(cells))
+            table, column = (self.source, own) if own else (self.table, self._label)
+            raise unknown_label(table, number, column, self._meanings, self.layout)
         return self._meanings.get(key)
 
     def split(self, number: int, cells: list[Any]) -> str | None:

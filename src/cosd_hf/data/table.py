@@ -7,8 +7,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from ..models.marks import MISSING as MISSING
+
 Record = tuple[int, list[Any]]  # Its line or row number, and one cell for each column.
-MISSING = {"", ".", "-", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
 _FORMULA = re.compile(r"(?![-+]\.?\d[\d.,]*(?:[eE][-+]?\d+)?%?\Z)[=+\-@\t\r]")  # A number is never one.
 
 

@@ -38,22 +38,46 @@ def read_wordings(source: Any) -> dict[str, str]:
     return dict(pairs)
 
 
-def for_every_target(table: Table, layout: ReadOptions) -> Table | None:
-    """Uncoded rows, each with every target. `None` for one target, or for `--targets` that only word the rows' own."""
+def targets_for_every_row(table: Table, layout: ReadOptions) -> list[str]:
+    """For uncoded rows. Empty for one target, or for `--targets` that only word the rows' own."""
     if layout.target or not (names := layout.named_targets):
-        return None
+        return []
     if not layout.several and (own := find_column(table, "target", layout, needed=False)):
         listed = set(map(target_key, names))
-        if layout.target_column or any(target_key(cell_text(own.of(row))) in listed for _, row in table.records()):
-            return None
-    return _repeated(table, dict.fromkeys(names))
+        if layout.target_column or any(_key_in(own, row) in listed for _, row in table.records()):
+            return []
+    return names
+
+
+def repeated_for(table: Table, layout: ReadOptions) -> set[str]:
+    """The keys of the table's own targets, if it has its texts once for each already, as `predict` writes them."""
+    if not (own := columns_named(table, TARGET_COLUMN)) or not (text := find_column(table, "text", layout, False)):
+        return set()
+    # The first texts stand for all, which bounds the memory. Their other rows may be anywhere.
+    targets: dict[str, set[str]] = {cell_text(text.of(cells)): set() for _, cells in table.top}
+    for _, cells in table.records():
+        if (found := targets.get(cell_text(text.of(cells)))) is not None:
+            found.add(_key_in(own[0], cells))
+    several = [each for each in targets.values() if len(each) > 1]
+    return set().union(*several) if 2 * len(several) > len(targets) else set()
+
+
+def already_repeated(table: Table, own: set[str]) -> StanceError:
+    return StanceError(
+        f"{table.name} already has each text once for each of {', '.join(map(shown, sorted(own)[:10]))}, so with these "
+        "targets a text would count several times. Use the file that it was made from, or name its own targets."
+    )
+
+
+def _key_in(column: Column, cells: list[Any]) -> str:
+    return target_key(cell_text(column.of(cells)))
 
 
 def by_coded_target(table: Table, layout: ReadOptions) -> Table | None:
     """Coded rows, if they have a column of labels for each target."""
     if layout.label_column is not None:
         return None
-    columns = {name: column for name in layout.named_targets if (column := _labels_for(table, name))}
+    columns = {name: column for name in layout.named_targets if (column := labels_for(table, name))}
     if find_column(table, "label", layout, needed=False) and len(columns) < 2:
         return None
     for name in layout.several if columns and not layout.target else ():
@@ -63,10 +87,14 @@ def by_coded_target(table: Table, layout: ReadOptions) -> Table | None:
         _refuse_unnamed(table, layout)
         return None
     logger.info(f"{table.name}: labels from {', '.join(repr(each.name) for each in columns.values())}.")
-    return _repeated(table, columns)
+    if not (own := repeated_for(table, layout)):
+        return repeated(table, columns)
+    if not own >= set(map(target_key, columns)):
+        raise already_repeated(table, own)
+    return repeated(table, columns, only=columns_named(table, TARGET_COLUMN)[0])
 
 
-def _labels_for(table: Table, target: str) -> Column | None:
+def labels_for(table: Table, target: str) -> Column | None:
     names = [each.format(plain(target)) for each in _LABEL_NAMES]
     found = [each for each in own_columns(table) if each.name == target]
     found = found or [each for each in own_columns(table) if plain(each.name) in names]
@@ -78,7 +106,8 @@ def _labels_for(table: Table, target: str) -> Column | None:
 def _refuse_unnamed(table: Table, layout: ReadOptions) -> None:
     """Columns of labels might as well be those of several coders, so the user has to say."""
     meanings = label_meanings(layout).keys()
-    values = {each.name: {label_key(each.of(cells)) for _, cells in table.top} - {""} for each in own_columns(table)}
+    coded = [each for each in own_columns(table) if "predicted_stance" not in each.name]
+    values = {each.name: {label_key(each.of(cells)) for _, cells in table.top} - {""} for each in coded}
     if len(names := [name for name, keys in values.items() if keys and keys <= meanings]) > 1:
         flags = " ".join(f"--target {shlex.quote(name)}" for name in names[:20])
         raise StanceError(
@@ -88,15 +117,20 @@ def _refuse_unnamed(table: Table, layout: ReadOptions) -> None:
         )
 
 
-def _repeated(table: Table, labels: Mapping[str, Column | None]) -> Table:
-    """Each row once for each target, followed by that target and, where it has a column of labels, its label."""
+def repeated(table: Table, labels: Mapping[str, Column | None], only: Column | None = None) -> Table:
+    """Each row once for each target, followed by that target and, where it has a column of labels, its label.
+
+    With `only`, a row comes just once, for its target in that column.
+    """
+    by_key = {target_key(name): column for name, column in labels.items()}
     columns = [column for column in labels.values() if column]
     added = [TARGET_COLUMN, *[LABEL_COLUMN] * bool(columns)]
 
     def records() -> Iterator[Record]:
         for number, cells in table.records():
-            for name, column in labels.items():
-                row = [*cells, name, column.of(cells)] if column else [*cells, name]
+            pairs = [(cell_text(only.of(cells)), by_key.get(_key_in(only, cells)))] if only else labels.items()
+            for name, column in pairs:
+                row = [*cells, name, column and column.of(cells)] if columns else [*cells, name]
                 yield number, Unreadable(row, cells.problem) if isinstance(cells, Unreadable) else row
 
     own = [table.label_names.get(column.name, {}) for column in columns]

@@ -8,8 +8,8 @@ from typing import Any
 from ..data.columns import ReadOptions
 from ..data.targets import read_wordings
 from ..models.configuration_stance import StanceConfig
-from ..models.errors import StanceError
-from ..models.labels import LabelSet
+from ..models.errors import StanceError, shown
+from ..models.labels import LabelSet, target_key
 from ..models.targets import wordings_of
 
 
@@ -25,9 +25,23 @@ def read_options(target: Any = None, targets: Any = None, **keywords: Any) -> Re
         target, targets = None, target
     elif isinstance(target, Iterable) and not isinstance(target, str | bytes):
         target, keywords["several"] = None, list(wordings_of(target))
-    if targets is not None:
-        targets = wordings_of(targets) if isinstance(targets, Mapping) else read_wordings(targets)
-    return ReadOptions(target=target, targets=targets, **keywords)
+    layout = ReadOptions(target=target, targets=None if targets is None else _wordings(targets), **keywords)
+    listed = {target_key(name): name for name in layout.targets or ()}
+    for name in layout.named_targets:
+        if listed and target_key(name) not in listed:
+            names = ", ".join([*map(shown, listed.values())][:20])
+            raise StanceError(f"--target {shown(name)} is not in --targets, which has {names}. Choose one, or add it.")
+    return layout
+
+
+def _wordings(targets: Any) -> dict[str, str]:
+    if isinstance(targets, Mapping):
+        return wordings_of(targets)
+    if (isinstance(targets, list | tuple | set) or hasattr(targets, "tolist")) and all(
+        isinstance(each, str) for each in targets
+    ):
+        raise StanceError("targets= takes a table of names and wordings. Pass a list of names as target=[...].")
+    return read_wordings(targets)
 
 
 def with_classes_of(config: StanceConfig, layout: ReadOptions) -> ReadOptions:

@@ -24,6 +24,7 @@ from ..outputs import cannot_write
 from ..processes import join_processes, on_main_process
 from .journal import Journal
 from .options import read_options, with_classes_of
+from .posts import PostsToLabel
 from .records import Labeller, Question, Records, added_columns, bytes_of
 
 logger = logging.getLogger(__name__)
@@ -72,10 +73,12 @@ def predict(
     inputs = [data, model, read.get("targets")]
     destination = Output(None if output == STANDARD_OUTPUT else output, overwrite, inputs, layout.escape)
     config = config_of(model)
-    posts = Posts(data, with_classes_of(config, layout), needs_target=False)
+    posts = PostsToLabel(data, with_classes_of(config, layout), needs_target=False)
     posts.fall_back_on(lambda: config.only_target)
-    if wide and posts.table is posts.source:
-        raise StanceError("--wide needs several targets for every text. Repeat --target, or leave --wide out.")
+    if wide and (layout.target or posts.table is posts.source):
+        raise StanceError(
+            "--wide needs several targets, and a file that has each text once. Repeat --target, or leave --wide out."
+        )
     job = _Job(posts, min_confidence, wide)
     destination.check_fits(job.table, len(job.added))
     if job.state.num_processes > 1 and (destination.path is None or posts.table.name == "standard input"):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .labels import LabelSet, target_key
-from .words import IN_ENTITY, IN_TAG, html_masked
+from .words import IN_ENTITY, IN_TAG, hidden_spans, html_masked
 
 MAX_CHARACTERS = 1_000_000
 WINDOW_TOKENS = 128
@@ -22,7 +22,7 @@ EVIDENCE_TOKENS = 112  # The deciding passage is shown with its neighbours, up t
 DOUBT = 1.0  # Among many windows one takes a side by chance, so neutral odds grow by (1 + ln windows) ** DOUBT.
 _NEUTRAL = {"none", "neutral", "neither", "no stance", "no_stance", "unrelated", "irrelevant", "other"}
 _MARKUP = IN_TAG + IN_ENTITY
-_CLOSERS = rf"""["'”’»)\]」』）{_MARKUP}]{{0,200}}"""
+_CLOSERS = rf"""["'”’»)\]」』）{_MARKUP}]*+"""
 _SENTENCE_END = re.compile(rf"[.!?…؟۔।։።]{_CLOSERS}\s|[。！？]+{_CLOSERS}")
 _WORD = re.compile(rf"(?:[^\s{_MARKUP}][{_MARKUP}]*){{1,20}}")  # Bounded, for scripts without spaces.
 Span = tuple[int, int]
@@ -48,6 +48,12 @@ def sentence_spans(masked: str) -> list[Span]:
             first = end - len(part.lstrip())
             spans.append((first, first + len(words)))
     return spans
+
+
+def shown_span(text: str) -> Span:
+    """The whole text, less any hidden HTML before and after what it says."""
+    spans = sentence_spans(html_masked(text)) if any(hidden_spans(text)) else []
+    return (spans[0][0], spans[-1][1]) if spans else (0, len(text))
 
 
 def sentences_of(text: str, count: Callable[[list[str]], list[int]], size: int) -> list[Sentence]:
