@@ -132,7 +132,7 @@ def test_contributions_add_up_to_the_real_logits(detect):
 
 
 def test_an_explanation_keeps_a_post_as_text(detect):
-    explanation = detect("<script>alert(1)</script> \x1b[2J love", target="wind power", explain=True)["explanation"]
+    explanation = detect("<script>alert(1) \x1b[2J love", target="wind power", explain=True)["explanation"]
     assert "<script>" not in explanation._repr_html_()
     assert "&lt;script&gt;" in explanation._repr_html_()
     assert "\x1b" not in str(explanation)
