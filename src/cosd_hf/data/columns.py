@@ -10,9 +10,9 @@ from typing import Any, TypedDict
 
 from ..models.errors import StanceError, shown
 from ..models.labels import LabelSet, target_key
-from ..models.marks import PRINTED_DATA as PRINTED_DATA
+from ..models.marks import MISSING, PRINTED_DATA
 from .paths import Column, columns_at_path, nested_columns, own_columns, path_advice, text_in
-from .table import MISSING, Table, cell_text
+from .table import Table, cell_text
 
 logger = logging.getLogger(__name__)
 _TEXT = "text tweet post sentence comment argument body content message fulltext tweettext posttext commenttext"

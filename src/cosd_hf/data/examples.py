@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 from ..models.errors import StanceError, shown
 from ..models.inputs import Query
 from ..models.labels import target_key
-from ..models.marks import NO_POST, is_mark
+from ..models.marks import MISSING, NO_POST, PRINTED_DATA, is_mark
 from ..models.windows import MAX_CHARACTERS
 from ..models.words import misspelling_of, without_html
-from .columns import PRINTED_DATA, ReadOptions, find_column, plain
+from .columns import ReadOptions, find_column, plain
 from .meanings import label_key, label_meanings, unknown_label
 from .paths import in_full, text_in
 from .sources import as_sources, open_table
-from .table import MISSING, Table, Unreadable, cell_text, unescape
+from .table import Table, Unreadable, cell_text, unescape
 from .targets import LABEL_COLUMN, TARGET_COLUMN, by_coded_target, labels_for, repeated, targets_for_every_row
 
 logger = logging.getLogger(__name__)

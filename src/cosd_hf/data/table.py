@@ -7,8 +7,6 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from ..models.marks import MISSING as MISSING
-
 Record = tuple[int, list[Any]]  # Its line or row number, and one cell for each column.
 _FORMULA = re.compile(r"(?![-+]\.?\d[\d.,]*(?:[eE][-+]?\d+)?%?\Z)[=+\-@\t\r]")  # A number is never one.
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import PRINTED_DATA
 from ..data.ids import refuse_rounded
 from ..data.paths import Column
-from ..data.table import MISSING, Table, cell_text, unescape
+from ..data.table import Table, cell_text, unescape
 from ..models.errors import StanceError, shown
+from ..models.marks import MISSING, PRINTED_DATA
 
 NOBODY = -1
 _GONE = ("[deleted]", "[removed]")  # Many people, who would otherwise be one prolific author.

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..data.table import MISSING, cell_text
+from ..data.table import cell_text
 from ..models.errors import StanceError, shown
+from ..models.marks import MISSING
 
 _FORMATS = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "unix"]
 _MONTHS = ["%Y %m", "%m %Y", "%Y %b", "%b %Y"]

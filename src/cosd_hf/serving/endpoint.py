@@ -88,8 +88,6 @@ def _parsed(content: bytes) -> tuple[Any, dict[str, Any]]:
     except (ValueError, RecursionError) as error:
         raise StanceError(f"The request is not JSON ({error}). Send JSON such as {_EXAMPLE}.") from None
     parameters = body.parameters or Parameters()
-    if parameters.explain and "top_k" in parameters.model_fields_set:
-        raise StanceError("'top_k' gives only labels and scores, so 'explain' would be lost. Send one of the two.")
     _check_size(body.inputs if isinstance(body.inputs, list) else [body.inputs], parameters)
     return body.inputs, {name: getattr(parameters, name) for name in parameters.model_fields_set}
 
