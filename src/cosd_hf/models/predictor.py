@@ -146,7 +146,8 @@ class Predictor:
         logits, truncated = read(windows)
         by_window = dict(zip((span_of(sentences, each) for each in windows), logits.tolist(), strict=True))
         if closer := closer_looks(sentences, windows, clarity_of(logits.softmax(1).numpy(), neutral), size):
-            logits = torch.cat([logits, read(closer)[0]])
+            # Out of its context, a neutral sentence often seems to take a side. So its window has half the say.
+            logits = torch.cat([logits, (read(list(closer))[0] + logits[list(closer.values())]) / 2])
         best, probabilities = merged(logits.softmax(1).numpy(), neutral, len(windows))
         passage = [*windows, *closer][best]
         reading = Reading(span_of(sentences, passage), span_of(sentences, widened(sentences, passage, size)), by_window)

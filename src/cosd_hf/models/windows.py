@@ -98,18 +98,24 @@ def windows_of(sentences: Sequence[Sentence], size: int) -> list[range]:
     return windows
 
 
-def closer_looks(sentences: Sequence[Sentence], windows: list[range], clarity: np.ndarray, size: int) -> list[range]:
-    """Short passages of the clearest windows. They reach over a window's edges, which may have cut a remark in two."""
-    clearest = [windows[index] for index in np.argsort(-clarity, kind="stable")[:CLOSER_LOOKS]]
-    passages, size = [], min(size, SHORT_TOKENS)
-    for window in clearest:
+def closer_looks(
+    sentences: Sequence[Sentence], windows: list[range], clarity: np.ndarray, size: int
+) -> dict[range, int]:
+    """Short passages of the clearest windows, each with its window's number.
+
+    They reach over a window's edges, which may have cut a remark in two.
+    """
+    clearest = {windows[index]: int(index) for index in np.argsort(-clarity, kind="stable")[:CLOSER_LOOKS]}
+    passages: dict[range, int] = {}
+    size = min(size, SHORT_TOKENS)
+    for window, number in clearest.items():
         passed = size  # Tokens since the last passage began; many tiny sentences need not each begin one.
         for first in range(max(window.start - 1, 0), window.stop):
             if passed >= size / 4:
-                passages.append(passage_from(sentences, first, size))
+                passages.setdefault(passage_from(sentences, first, size), number)
                 passed = 0
             passed += sentences[first].tokens
-    return [each for each in dict.fromkeys(passages) if each not in clearest]
+    return {each: number for each, number in passages.items() if each not in clearest}
 
 
 def widened(sentences: Sequence[Sentence], passage: range, size: int) -> range:
