@@ -38,6 +38,13 @@ def test_a_layer_is_close_to_float32_and_gives_a_row_the_same_bits_in_any_batch(
     assert torch.equal(torch.cat([rounded(part.clone()) for part in inputs.split([1, 2, 37, 260])]), whole)
 
 
+def test_rounding_the_weights_does_not_shift_the_mean():
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(1024, 8).requires_grad_(False), torch.rand(200, 1024)
+    layer.weight[:, 0] = 3  # It leaves the other weights hardly a step.
+    assert (IntegerLinear([layer], MOSTLY_POSITIVE)(inputs.clone()) - layer(inputs)).mean(0).abs().max() < 0.005
+
+
 def test_a_checked_model_predicts_in_integers_whatever_the_batch(trained):
     detect, exact = cosd_hf.load(trained, device="cpu"), cosd_hf.load(trained, device="cpu", exact=True)
     assert (detect.predictor.arithmetic, exact.predictor.arithmetic) == ("int8", "float32")

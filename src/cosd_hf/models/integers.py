@@ -37,18 +37,21 @@ class IntegerLinear:
             self.evening = (_widths(some_weights) / _widths(sample - self.centre)).sqrt().float()
         else:  # GELU's large values move from channel to channel, so evening them out would do harm.
             self.centre, self.evening = sample.new_zeros(()).float(), sample.new_ones(()).float()
-        parts = [self._round(rows) for each in layers for rows in each.weight.split(_ROWS_IN_CACHE)]
-        self.weight, self.scales, self.offsets, at_centre = map(torch.cat, zip(*parts, strict=True))
-        self.bias = torch.cat([each.bias for each in layers]) + at_centre
+        mean = sample.mean(0).float()
+        parts = [self._round(rows, mean) for each in layers for rows in each.weight.split(_ROWS_IN_CACHE)]
+        self.weight, self.scales, self.offsets, at_mean = map(torch.cat, zip(*parts, strict=True))
+        self.bias = torch.cat([each.bias for each in layers]) + at_mean
         self.zeros = torch.zeros(len(self.weight), dtype=torch.long)
         if self.weight.is_cpu:
             self.weight = torch.ops.onednn.qlinear_prepack(self.weight, None)
 
-    def _round(self, rows: Tensor) -> tuple[Tensor, ...]:
+    def _round(self, rows: Tensor, mean: Tensor) -> tuple[Tensor, ...]:
         even = rows / self.evening
         scales = torch.maximum(even.amax(1), -even.amin(1)).clamp_(min=1e-12) / _LARGEST_WEIGHT
         even.mul_(scales.reciprocal()[:, None]).round_()
-        return even.to(torch.int8), scales, -self.zero * even.sum(1) * scales, (rows * self.centre).sum(1)
+        # The bias makes up for what rounding the weights does to the mean input, which would add up over channels.
+        lost = rows if self.zero == SIGNED else rows - even * scales[:, None]
+        return even.to(torch.int8), scales, -self.zero * even.sum(1) * scales, (lost * mean).sum(1)
 
     def _product(self, rounded: Tensor) -> Tensor:
         if not rounded.is_cpu:
