@@ -173,6 +173,7 @@ def main() -> None:
     parser = corpora.parser(__doc__)
     parser.add_argument("--models", nargs="+", choices=FOLDERS, default=list(FOLDERS))
     parser.add_argument("--also", nargs="*", default=[], metavar="MODEL", help="others to time, such as a student")
+    parser.add_argument("--no-onnx", dest="onnx", action="store_false", default=not GPU)
     options = parser.parse_args()
     texts, header = read_texts(options.data), ["System", "One at a time", *BATCHES, "Peak MB"]
 
@@ -186,11 +187,13 @@ def main() -> None:
         folder = options.runs / f"stock-{name}"
         if not (folder / "config.json").exists():
             in_fresh_process(save_stock, name, folder)
-        if not (GPU or (folder / "int8.onnx").exists()):
+        if options.onnx and not (folder / "int8.onnx").exists():
             in_fresh_process(export, str(folder))
         table = [timed(name, ours, name, False), timed("--exact", ours, name, True), timed("stock", stock, str(folder))]
         table += [
-            timed(f"ONNX Runtime, {each}", onnx_runtime, str(folder), each) for each in ("float32", "int8") if not GPU
+            timed(f"ONNX Runtime, {each}", onnx_runtime, str(folder), each)
+            for each in ("float32", "int8")
+            if options.onnx
         ]
         corpora.print_table(header, table)
         with tempfile.TemporaryDirectory() as scratch:
