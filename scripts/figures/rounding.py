@@ -8,7 +8,7 @@ import torch
 
 from cosd_hf.loading import load_predictor
 from cosd_hf.metrics.baselines import score_labels
-from cosd_hf.models.rounding import in_integers, integer_pass
+from cosd_hf.models.rounding import in_integers, integer_pass, mark_of
 
 FILES = {"SemEval": corpora.SEMEVAL_TRAIN, "UKP": [corpora.UKP["val"]], "MT-CSD": ["mtcsd/val.csv"]}
 
@@ -16,6 +16,7 @@ FILES = {"SemEval": corpora.SEMEVAL_TRAIN, "UKP": [corpora.UKP["val"]], "MT-CSD"
 @torch.no_grad()
 def compare(data: Path, name: str, sample: int) -> list[list[object]]:
     model, table = load_predictor(name).model, []
+    model.config.rounding_mark = mark_of(model)
     for corpus, files in FILES.items():
         rows = corpora.shuffled(corpora.read(data, *files))[:sample]
         inputs = model.prepare([each.query for each in rows])
