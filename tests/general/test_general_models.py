@@ -12,7 +12,6 @@ from transformers import pipeline
 
 import cosd_hf
 from cosd_hf.general import ADAPTER_FILE, FOLDERS
-from cosd_hf.loading import load_pipeline
 from cosd_hf.models.words import post_key
 
 with Path(__file__).with_name("behaviours.tsv").open(encoding="utf-8") as file:  # Model-written and model-labelled.
@@ -33,13 +32,14 @@ def test_plain_cases(name, least):
         passed.setdefault(case["kind"], []).append(result["label"] == case["stance"])
     print(name, {kind: f"{sum(own)}/{len(own)}" for kind, own in passed.items()})
     assert sum(map(sum, passed.values())) >= least * len(CASES)
-    del passed["sarcasm"]  # Both fail most of these, as their cards say.
+    if name == "fast":
+        del passed["sarcasm"]  # It fails most of these, as its card says.
     assert min(map(np.mean, passed.values())) >= 0.6
 
 
 def test_a_saved_general_model_is_an_ordinary_one_that_stock_calls_agree_with(tmp_path):
     detect = load("fast")
-    expected = load_pipeline(detect, exact=True)(CASES[:8])
+    expected = detect(CASES[:8])
     assert not any(result["unseen_target"] for result in expected)
     detect.save_pretrained(tmp_path)
     assert type(detect.model) is cosd_hf.CoSDForStanceDetection

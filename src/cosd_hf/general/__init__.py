@@ -10,11 +10,9 @@ from torch import Tensor, nn
 
 from ..models.modeling_cosd import CoSDForStanceDetection
 from ..models.pretrained import Encoder, load_encoder
-from ..models.rounding import mark_of
 from ..models.uploads import CARD_FILE
 
 FOLDERS = {name: Path(__file__).parent / name for name in ("default", "fast")}
-IN_INTEGERS = ("default",)  # Those that keep 98% of their labels, by scripts/figures/rounding.py.
 ADAPTER_FILE = "adapter.safetensors"
 
 
@@ -34,8 +32,6 @@ def load_general(folder: Path, dtype: Any = torch.float32, **kwargs: Any) -> CoS
     settings = {name: config[name] for name in ("general_model", "hypotheses")}
     model = CoSDForStanceDetection.from_loaded_encoder(encoder, **settings)
     _merge(model, load_file(folder / ADAPTER_FILE))
-    if folder.name in IN_INTEGERS:
-        model.config.rounding_mark = mark_of(model)
     model.card = (folder / CARD_FILE).read_text("utf-8") if (folder / CARD_FILE).exists() else None
     return model.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
 
