@@ -17,7 +17,6 @@ def run(kind, encoder, output, **options):
     options = {"encoder": encoder, "epochs": 2, "batch_size": 15, "precision": "float32", **options}
     if kind == "cosd":
         return cosd_hf.train(make_posts(141), output, **options)
-    options["learning_rate"] = 0.01  # Enough for the views to learn in two epochs.
     return cosd_hf.adapt(make_posts(141), make_posts(77, ["zoos"], seed=4), output, method=kind, **options)
 
 

@@ -192,7 +192,11 @@ def main() -> None:
             in_fresh_process(save_stock, name, folder)
         if options.onnx and not (folder / "int8.onnx").exists():
             in_fresh_process(export, str(folder))
-        table = [timed(name, ours, name, False), timed("in integers", ours, name, True), timed("stock", stock, str(folder))]
+        table = [
+            timed(name, ours, name, False),
+            timed("in integers", ours, name, True),
+            timed("stock", stock, str(folder)),
+        ]
         table += [
             timed(f"ONNX Runtime, {each}", onnx_runtime, str(folder), each)
             for each in ("float32", "int8")
