@@ -19,7 +19,7 @@ from .domains import Domain
 from .objective import DANObjective
 from .subjectivity import silver_labels
 
-# Chosen on other corpora than SemEval; docs/adapt.md says how.
+# Not yet tuned. Choose them on other corpora than SemEval, with scripts/figures/dan_pairs.py.
 SOURCE_EPOCHS = 1
 VIEWS_SHARE = 0.5
 BALANCE = 0.5
