@@ -84,7 +84,7 @@ def load_trained(name: str | Path) -> StanceModel:
     config = read_config(name, {})
     if not isinstance(config, StanceConfig):
         raise CheckpointError(f"{name} is not a model saved by cosd_hf. Name the --output of a training run.")
-    return load_general(Path(name)) if hasattr(config, "base_revision") else AutoModel.from_pretrained(name)
+    return load_general(Path(name)).float() if hasattr(config, "base_revision") else AutoModel.from_pretrained(name)
 
 
 def config_of(model: ModelSource) -> StanceConfig:

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import scores_of
 from transformers import pipeline
 
 import cosd_hf
 from cosd_hf.general import ADAPTER_FILE, FOLDERS
+from cosd_hf.loading import load_pipeline
 from cosd_hf.models.words import post_key
 
 with Path(__file__).with_name("behaviours.tsv").open(encoding="utf-8") as file:  # Model-written and model-labelled.
@@ -39,7 +41,7 @@ def test_plain_cases(name, least):
 
 def test_a_saved_general_model_is_an_ordinary_one_that_stock_calls_agree_with(tmp_path):
     detect = load("fast")
-    expected = detect(CASES[:8])
+    expected = load_pipeline(detect, exact=True)(CASES[:8])
     assert not any(result["unseen_target"] for result in expected)
     detect.save_pretrained(tmp_path)
     assert type(detect.model) is cosd_hf.CoSDForStanceDetection
@@ -47,6 +49,10 @@ def test_a_saved_general_model_is_an_ordinary_one_that_stock_calls_agree_with(tm
     results = stock([{"text": case["text"], "text_pair": case["target"]} for case in CASES[:8]])
     by_name = [{"scores": {each["label"]: each["score"] for each in result}} for result in results]
     np.testing.assert_allclose(scores_of(by_name), scores_of(expected), atol=1e-4)
+    assert {each.dtype for each in stock.model.parameters()} == {torch.float32}
+    saved = load_pipeline(stock.model)
+    assert saved.predictor.arithmetic == detect.predictor.arithmetic
+    np.testing.assert_allclose(scores_of(saved(CASES[:8])), scores_of(detect(CASES[:8])), atol=1e-4)
 
 
 def test_no_training_post_repeats_a_case_or_has_a_subject_that_is_left_out():

@@ -5,7 +5,7 @@ from helpers import make_posts, scores_of, write_csv
 
 import cosd_hf
 from cosd_hf.loading import load_pipeline
-from cosd_hf.models import acceleration
+from cosd_hf.models import acceleration, rounding
 from cosd_hf.models.integers import MOSTLY_POSITIVE, SIGNED, IntegerLinear
 from cosd_hf.training import rounding_check
 
@@ -53,6 +53,19 @@ def test_a_checked_model_predicts_in_integers_whatever_the_batch(trained):
     np.testing.assert_allclose(scores_of([detect(row) for row in ROWS]), scores, atol=1e-6)
     logits = exact.model(**exact.model.collate(ROWS)).logits
     np.testing.assert_allclose(logits.softmax(1).detach(), scores_of(exact(ROWS)), atol=1e-5)
+
+
+def test_near_ties_get_the_scores_of_float32_in_predictions_and_explanations(trained, monkeypatch):
+    detect, exact = cosd_hf.load(trained, device="cpu"), cosd_hf.load(trained, device="cpu", exact=True)
+    expected = scores_of(exact(ROWS))
+    gaps = np.diff(np.log(np.sort(expected)))[:, -1]
+    monkeypatch.setattr(rounding, "NEAR_TIE", np.median(gaps))
+    errors = np.abs(scores_of(detect(ROWS)) - expected).max(1)[gaps.argsort()]
+    assert errors[:15].max() < 2e-6 < errors[-15:].max()
+    for row in (ROWS[gaps.argmin()], ROWS[gaps.argmax()]):
+        result = detect(row, explain=True)
+        logits = torch.tensor([*result["explanation"]["logits"].values()])
+        np.testing.assert_allclose(logits.softmax(0), scores_of([result])[0], atol=2e-6)
 
 
 def test_a_model_that_rounds_badly_stays_in_float32(general_start, monkeypatch):

@@ -23,7 +23,7 @@ from .inputs import (
     warn_of_unread_contexts,
 )
 from .modeling_stance import StanceModel
-from .rounding import in_integers, integer_pass
+from .rounding import in_integers, integer_pass, near_ties
 from .windows import (
     MAX_CHARACTERS,
     Sentence,
@@ -41,6 +41,7 @@ from .windows import (
 
 READ_AHEAD = 2048  # Rows sorted by length together; a lazy input is read no further ahead than this.
 GPU_SLICE = 512
+Forward = Callable[[dict[str, Tensor]], Any]  # A batch to the model's output.
 Backend = Callable[[dict[str, Tensor]], Tensor]  # A batch to its logits, in place of the torch model.
 
 
@@ -170,8 +171,7 @@ class Predictor:
             return "int8"
         return "float16" if self.device.type == "cuda" else "float32"
 
-    def _runner(self) -> Callable[[dict[str, Tensor]], Any]:
-        """From a batch to the model's output."""
+    def _runner(self) -> Forward:
         if self.model.training:
             self.model.eval()
         if not (self.exact or self.backend) and self.device.type == "cpu" and (packed := integer_pass(self.model)):
@@ -185,8 +185,15 @@ class Predictor:
             return self.model(**batch)
 
     def _logits(self, rows: TokenizedRows, batch_size: int | None = None, among: np.ndarray | None = None) -> Tensor:
-        device, forward = self.device, self._runner()
-        run = self.backend or (lambda batch: forward(batch).logits)
+        among = np.arange(len(rows.lengths)) if among is None else among
+        logits = self._run(self._runner(), rows, batch_size, among)
+        if self.arithmetic == "int8":
+            close = near_ties(logits)
+            logits[close] = self._run(self._in_floats, rows, batch_size, among[close.numpy()])
+        return logits
+
+    def _run(self, forward: Forward, rows: TokenizedRows, batch_size: int | None, among: np.ndarray) -> Tensor:
+        device, run = self.device, self.backend or (lambda batch: forward(batch).logits)
         if not (batches := list(rows.by_length(device, batch_size, among))):
             return torch.empty(0, self.model.config.num_labels)
         # Results stay on the device until the last batch, so a GPU runs while the next batch is padded.
@@ -200,7 +207,10 @@ class Predictor:
             weights = zip(reading.windows, log_odds(torch.tensor([*reading.windows.values()]), label), strict=True)
             passages["passages"] = [{**quoted(query.text, span), "weight": float(odds)} for span, odds in weights]
             query = query._replace(text=query.text[slice(*reading.decisive)])
-        output = self._runner()(model.prepare([query]).batch([0], self.device))
+        batch = model.prepare([query]).batch([0], self.device)
+        output = self._runner()(batch)
+        if self.arithmetic == "int8" and near_ties(output.logits):
+            output = self._in_floats(batch)
 
         def by_class(scores: Tensor) -> dict[str, float]:
             return {names[index]: float(scores[index]) for index in model.config.trained_ids}

@@ -16,6 +16,7 @@ from .modeling_stance import StanceModel
 from .packed import PackedPass
 from .scorers import Encoded
 
+NEAR_TIE = 0.1  # In logits.
 _SAMPLE = Query(
     "The council met on Tuesday to discuss the plan. Honestly, I think it is a terrible waste of money, but my "
     "neighbours love it! What do you say? #vote",
@@ -27,7 +28,7 @@ _building = threading.Lock()
 
 def mark_of(model: StanceModel) -> int:
     """For `config.rounding_mark`. Any training changes it, a stock Trainer's too, and so withdraws the leave."""
-    starts = [each.detach().flatten()[:64].float().cpu() for each in model.parameters()]
+    starts = [each.detach().flatten()[:64].float().cpu() for _, each in sorted(model.named_parameters())]
     return zlib.crc32(torch.cat(starts).numpy().tobytes())
 
 
@@ -50,3 +51,9 @@ def in_integers(model: StanceModel, packed: PackedPass, batch: dict[str, Tensor]
     with torch.autocast(model.device.type, enabled=False):
         lower = packed(model.encoder.deberta, **flat(tokens_in(batch)))
         return model.score(Encoded(model.encode(batch, lower), batch["target_ids"], batch.get("topic_shares")))
+
+
+def near_ties(logits: Tensor) -> Tensor:
+    """Which rows' labels rounding may have changed. They are few, so they can be computed again in float32."""
+    first, second = logits.topk(2).values.T
+    return first - second < NEAR_TIE

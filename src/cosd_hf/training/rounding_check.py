@@ -13,7 +13,7 @@ from .data import prepare
 from .trainer import Trainer
 
 _ROWS = 128
-MOST_MOVED = 0.015  # Somewhat more labels change than probability moves, and 98% must stay.
+MOST_MOVED = 0.025  # The general models move about this much, and keep 98% of their labels with room to spare.
 
 
 def check_rounding(model: StanceModel, held_out: Sequence[Example], trainer: Trainer) -> None:

@@ -32,7 +32,7 @@ class Start:
     @classmethod
     def load(cls, name: str | Path | None, encoder: str | Path | None, pooling: str | None = None) -> "Start":
         if encoder is None:
-            return cls._from_model(StanceLoader.from_pretrained(name))
+            return cls._from_model(StanceLoader.from_pretrained(name).float())
         loaded = load_encoder(locate(encoder), pooling)
         if loaded.pooling == "nli":
             return cls(CoSDForStanceDetection.zero_shot(loaded))
