@@ -205,6 +205,10 @@ def test_numbers_mean_what_the_user_says(saved):
         ),
         ("text,target,label\nyes, please,zoos,pro\n", "line 2: it has 4 cells but the header has 3"),
         ("id,kind,words\n1,post,hello\n", "no text column among 'id', 'kind', 'words'"),
+        ("1,I love wind,post\n2,I hate wind,reply\n", "'I love wind' and 'post' looks like data. If the file has no h"),
+        ("Great,post\nI hate wind,post\n", "'Great' and 'post' looks like data"),
+        ("我支持风电,Comment\n我反对风电,Post\n", "looks like data"),
+        ("What a great post\nI hate wind\n", "If the file has no header"),
         ("text,target,label,set\na,b,pro,holdout\n", "unknown split 'holdout'"),
         ('{"text": "a", "target": "b", "label": "pro"}\n{"text": "cut\n', "line 2"),
         ('[{"text": "a"', "not valid JSON"),
@@ -215,6 +219,11 @@ def test_numbers_mean_what_the_user_says(saved):
 def test_what_is_ambiguous_or_damaged_is_named(saved, content, message):
     with pytest.raises(StanceError, match=message):
         read(saved(content))
+
+
+def test_a_header_that_looks_like_data_is_read_once_the_texts_are_named(saved):
+    file = saved("Why is that?,comment,stance\nIt is clean,Yes,pro\n")
+    assert read(file, target="t", text_column="comment") == [(["Yes"], "t", 0)]
 
 
 def test_limits_are_refusals(saved, monkeypatch):

@@ -26,6 +26,8 @@ NAMES = {
 }
 HEADER_ROWS = 50  # Title rows may push the header down this far.
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+|[kKM])?|\d{4}-\d\d-\d\d[\d\sT:.+Z-]*|(?i:true|false)")
+_WORD = re.compile(r"[\w.-]*", re.ASCII)
+_ADD_HEADER = "If the file has no header, add a first row that names its columns"
 _YEAR = re.compile(r"(19|20)\d\d")
 Classes = str | Sequence[Any] | LabelSet | None
 Targets = str | Iterable[str] | Mapping[str, str] | None  # One, several, or their names and wordings.
@@ -138,6 +140,27 @@ def find_header(rows: Sequence[Sequence[Any]], layout: ReadOptions) -> int:
     return ([index for index in known if index in wide] or known or wide)[0]
 
 
+def check_header(table: Table, layout: ReadOptions) -> Table:
+    """In "I love it,post", the word is a kind of row: below it stand single words, and the texts are beside it."""
+    names = [] if layout.text_column else " ".join(NAMES["text"]).split()
+    if len(named := [each for each in own_columns(table) if plain(each.name) in names]) != 1:
+        return table
+
+    def values(column: Column) -> set[str]:
+        return {cell_text(column.of(cells)).strip() for _, cells in table.top} - {""}
+
+    if (kinds := values(named[0])) and all(map(_WORD.fullmatch, kinds)):
+        for column in own_columns(table):
+            is_name = _WORD.fullmatch(column.name.strip()) and named[0].name.strip() not in kinds
+            has_texts = not all(map(_WORD.fullmatch, values(column))) and _fits(table, "text", column)
+            if has_texts and not is_name and not layout.roles_in([column.name]):
+                raise StanceError(
+                    f"{table.name}: the row with {shown(column.name)} and {shown(named[0].name)} looks like data. "
+                    f"{_ADD_HEADER}. If that row is the header, name the texts with --text-column."
+                )
+    return table
+
+
 def columns_named(table: Table, name: str) -> list[Column]:
     """By the exact name, else by a dotted path, else regardless of case and punctuation."""
     exact = [each for each in own_columns(table) if each.name == name] or columns_at_path(table, name)
@@ -161,6 +184,7 @@ def find_column(table: Table, role: str, layout: ReadOptions, needed: bool = Tru
         return found[0] if found else None
     remedy = f"Name it with --{role}-column" + (", or give all rows one with --target." if role == "target" else ".")
     remedy += f" {named[0].name!r} holds numbers, dates, objects or lists, not {role}s." if named else ""
+    remedy += f" {_ADD_HEADER}." if role == "text" and not layout.roles_in(table.columns) else ""
     if role == "text" and table.name.lower().endswith(".txt"):
         remedy += " If the whole file is one text, give its folder instead: each .txt file there is read as one."
     wanted = f"{role} column" if named or not given else f"column {given!r}"

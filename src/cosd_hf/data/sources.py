@@ -18,7 +18,7 @@ from typing import IO, Any
 from ..models.errors import StanceError
 from ..outputs import resolved
 from .arrow_tables import is_saved, load_folder_or_hub, read_dataset, read_parquet
-from .columns import ReadOptions
+from .columns import ReadOptions, check_header
 from .delimited import read_delimited
 from .json_files import ASSIGNMENT, from_objects, read_json, read_json_lines
 from .table import Record, Table
@@ -115,7 +115,7 @@ def _open_file(name: str, path: Path, layout: ReadOptions) -> Table:
             if len(members) == 1:
                 return _open_file(name, _spool(archive.open(members[0])), layout)
     if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
-        return read_workbook(name, path, layout)
+        return check_header(read_workbook(name, path, layout), layout)
     opener: Opener = partial(gzip.open if magic[:2] == b"\x1f\x8b" else open, path, "rb")  # type: ignore[assignment]
     file = TextFile(name, opener, layout.encoding)
     with opener() as stream:
@@ -131,7 +131,7 @@ def _open_file(name: str, path: Path, layout: ReadOptions) -> Table:
             if stream.read(1):
                 raise StanceError(f"{name}: JSON is read whole, up to 1 GiB. Save it as JSON Lines, which is streamed.")
         return read_json(file)
-    return read_delimited(file, layout)
+    return check_header(read_delimited(file, layout), layout)
 
 
 def _spool(stream: IO[bytes]) -> Path:
