@@ -1,19 +1,24 @@
 """Figures. Each function takes plain numbers and returns a matplotlib figure."""
 
 import datetime
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, get_cachedir, rcParams
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.ticker import PercentFormatter
 
 from .dates import NO_DATE
 
+logger = logging.getLogger(__name__)
 COLOURS = {"favor": "#0072b2", "against": "#d55e00", "none": "#777777"}  # Told apart with colour blindness too.
 MAX_PANELS = 24
 
@@ -68,7 +73,29 @@ def plot_shares(rows: Sequence[dict[str, Any]], corrected: bool) -> Figure:
     title = "Corrected shares with 95% intervals" if corrected else "Uncorrected: counts of the model's labels"
     title += ", each author once" if rows and "units" in rows[0] else ""
     figure.suptitle(title + (f" (largest {MAX_PANELS} of {len(panels)})" if len(panels) > MAX_PANELS else ""))
+    texts = figure.findobj(Text)
+    families = _fonts_for("".join(text.get_text() for text in texts))
+    for text in texts:
+        text.set_fontfamily(families)
     return figure
+
+
+def _fonts_for(text: str) -> list[str]:
+    """The usual fonts, then installed ones for what they lack: matplotlib falls back only on those that are named."""
+    families, usual = list(rcParams["font.family"]), get_font(findfont(FontProperties()))
+    missing = [each for each in dict.fromkeys(text) if each.isprintable() and not usual.get_char_index(ord(each))]
+    for font in sorted(fontManager.ttflist, key=lambda font: (font.style != "normal", font.weight != 400, font.name)):
+        if missing and "LastResort" not in font.name.replace(" ", ""):  # That one has a box for every character.
+            with suppress(OSError):  # Removed since matplotlib listed it.
+                left = [each for each in missing if not get_font(font.fname).get_char_index(ord(each))]
+                families += [font.name] * (left != missing)
+                missing = left
+    if missing:
+        logger.warning(
+            f"The plot shows boxes for {''.join(missing[:10])!r}. Install a font that has these characters, then "
+            f"delete fontlist-*.json in {get_cachedir()} so that matplotlib finds it."
+        )
+    return families
 
 
 def _draw_shares(axes: Any, rows: list[dict[str, Any]], corrected: bool, colours: dict[str, Any]) -> None:
