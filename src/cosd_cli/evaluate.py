@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from .options import TABLE, add_exact, add_examples, add_layout, add_model, add_overwrite
+from .options import CHOSEN_TARGET, TABLE, add_exact, add_examples, add_layout, add_model, add_overwrite
 from .tables import aligned
 
 _TITLES = {"micro_f_avg": "F_avg, micro", "macro_f_avg": "F_avg, macro", "macro_f1": "Macro F1", "accuracy": "Accuracy"}
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_examples(parser, "for baselines and to leave their rows out")
     parser.add_argument("--include-trained", action="store_true", help="also score the rows that it was trained on")
     add_overwrite(parser)
-    add_layout(parser)
+    add_layout(parser, target_help=CHOSEN_TARGET)
 
 
 def run(as_json: bool = False, **options: Any) -> str:

@@ -11,6 +11,7 @@ TABLE = (
     "CSV, TSV, JSONL, JSON, Parquet or XLSX, gzipped or not; a folder of .txt files; a dataset's folder or Hub id; "
     "- for standard input"
 )
+CHOSEN_TARGET = "use only this target's rows, or name the target of a file that has none"
 
 
 class _OneOrSeveral(Action):

@@ -4,7 +4,7 @@ import logging
 from argparse import ArgumentParser
 from typing import Any
 
-from .options import add_examples, add_grouping, add_layout, add_overwrite
+from .options import CHOSEN_TARGET, add_examples, add_grouping, add_layout, add_overwrite
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_examples(parser, "whose rows are not drawn")
     add_overwrite(parser)
-    add_layout(parser)
+    add_layout(parser, target_help=CHOSEN_TARGET)
 
 
 def run(**options: Any) -> None:

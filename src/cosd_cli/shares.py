@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from dataclasses import asdict
 from typing import Any
 
-from .options import add_examples, add_grouping, add_layout, add_overwrite
+from .options import CHOSEN_TARGET, add_examples, add_grouping, add_layout, add_overwrite
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--output", help="also write the table to a file")
     parser.add_argument("--plot", metavar="FILE", help="a .png, .svg or .pdf file")
     add_overwrite(parser)
-    add_layout(parser)
+    add_layout(parser, target_help=CHOSEN_TARGET)
 
 
 def run(as_json: bool = False, **options: Any) -> str:

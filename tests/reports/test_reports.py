@@ -160,7 +160,7 @@ def test_files_that_name_their_columns_and_targets_differently(cosd, tmp_path, p
     assert result.rows[0]["coded_rows"] == 100
     assert "1 rows of the sample have no label" in str(result)
     assert len(cosd_hf.shares(file, by=["site", "date"]).rows) == 2 * 3 * 3
-    assert "would pool" in cosd("shares", file, "--target", "parks", fails=True)
+    assert "no row about 'parks'" in cosd("shares", file, "--target", "parks", fails=True)
 
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -171,6 +171,8 @@ def test_training_rows_and_their_copies_are_left_out_of_scores(cosd, cosd_folder
     scores = cosd_hf.evaluate([*copies, *FRESH], model=cosd_folder, examples=coded_file)
     assert scores == cosd_hf.evaluate(FRESH, model=cosd_folder)
     assert "all 180 rows were used in training" in cosd("evaluate", coded_file, "--model", cosd_folder, fails=True)
+    with pytest.raises(StanceError, match="all 90 rows were used in training"):
+        cosd_hf.evaluate(coded_file, model=cosd_folder, target="wind power")
 
 
 def test_a_model_knows_its_training_file_in_shares_and_sample(cosd, tmp_path, cosd_folder, coded_file):

@@ -17,7 +17,6 @@ from .table import Record, Table, Unreadable, cell_text
 
 logger = logging.getLogger(__name__)
 TARGET_COLUMN, LABEL_COLUMN = "target", "stance"
-_LABEL_NAMES = ("{}", "stance{}", "{}stance", "label{}", "{}label")
 
 
 def read_wordings(source: Any) -> dict[str, str]:
@@ -94,8 +93,13 @@ def by_coded_target(table: Table, layout: ReadOptions) -> Table | None:
     return repeated(table, columns, only=columns_named(table, TARGET_COLUMN)[0])
 
 
+def label_column_names(target: str) -> list[str]:
+    """What a column of this target's labels may be called, made `plain`."""
+    return [each.format(plain(target)) for each in ("{}", "stance{}", "{}stance", "label{}", "{}label")]
+
+
 def labels_for(table: Table, target: str) -> Column | None:
-    names = [each.format(plain(target)) for each in _LABEL_NAMES]
+    names = label_column_names(target)
     found = [each for each in own_columns(table) if each.name == target]
     found = found or [each for each in own_columns(table) if plain(each.name) in names]
     if len(found) > 1:

@@ -62,6 +62,7 @@ class CodedSample:
             self._read(posts)
         if files and not self._rows:
             which = "that the model was not trained on" if self.trained else "with a label"
+            which += " for this --target" * bool(population.chosen.column)
             raise StanceError(f"{self._name} has no row {which}. Draw a sample with cosd sample, and code it.")
 
     def _read(self, posts: CodedPosts) -> None:
@@ -75,7 +76,7 @@ class CodedSample:
         witnesses = []
         for number, cells, _, _, is_post in posts.checked():
             witnesses += witnesses_in(cells)
-            if not is_post:
+            if not is_post or not population.chosen.has(reader.target(cells)):
                 continue
             label, post, prediction = posts.label(number, cells), reader.post(cells), own and own.of(number, cells)
             if label is None or not post[0] or (own and not prediction):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..data.examples import CodedPosts, Example
 from ..data.paths import Column, own_columns
 from ..data.sources import as_sources, open_table
 from ..data.splits import copies_among
-from ..data.table import Table, cell_text
+from ..data.table import Record, Table, cell_text
 from ..data.votes import conflicts_in, open_votes, rereading, votes_by_post
 from ..labeling.options import read_options, with_classes_of
 from ..loading import ModelSource, config_of, load_predictor
@@ -25,6 +26,7 @@ from ..models.labels import target_key
 from ..outputs import NewFile
 from . import predictions as predicted
 from .answers import probabilities_from
+from .chosen_targets import ChosenTargets, keeping_own_targets
 from .training_rows import read_training_rows, recognised_rows
 
 logger = logging.getLogger(__name__)
@@ -76,13 +78,17 @@ def evaluate(
             table = open_table(predictions, own_format)
             column = predicted.prediction_column(table, prediction_column)
             layout, only_target = predicted.with_classes_in(table, column, layout), "all rows"
-        gold = open_table(data, layout)
+        gold, lone_target = open_table(data, layout), layout.target
+        layout = keeping_own_targets(gold, layout)
         if examples is None:  # Else the flags on coders may be meant for those files.
             check_coders([gold], layout)
         with rereading():
             codings = read_codings(gold, layout) if has_coders(gold, layout) else None
         posts = open_votes(gold, layout)
         posts.fall_back_on(lambda: only_target)
+        chosen = ChosenTargets(posts.table, posts.layout)
+        if not posts.target:
+            chosen.check()
         coded = posts.examples()
         training = recognised_rows(posts, coded, config)
         if codings is not None:
@@ -92,9 +98,11 @@ def evaluate(
         if config is not None and posts.hash in config.validation_hashes:
             logger.info("These rows helped to choose the model, so their scores are slightly hopeful.")
         if examples is not None:
-            given = read_training_rows(examples, layout, config, posts.target)
+            given = read_training_rows(examples, layout, config, posts.target or lone_target)
             texts = {each.text for each in given}
             training = given + [each for each in training if each.text not in texts]
+        if not (coded := [each for each in coded if chosen.has(each.named.target)]):
+            raise StanceError(f"{gold.name} has no row with a label for this --target. Code some rows.")
         scored, trained = _rows_to_score(posts.table.name, coded, training, include_trained)
         predictor = load_predictor(model, exact=exact) if predictions is None else None
         if predictor is None:
@@ -187,10 +195,7 @@ def _read_predictions(
     identifying += [each for each in own_columns(gold) if plain(each.name) in ("id", "tweetid", "postid")]
     shared = [(each, found[0]) for each in identifying if (found := columns_named(table, each.name))]
     wanted, found_rows = {each.row for each in scored}, []
-    for row, (theirs, ours) in enumerate(zip_longest(gold.records(), table.records()), 1):
-        if theirs is None or ours is None:
-            shorter, longer = (gold, table) if theirs is None else (table, gold)
-            raise StanceError(f"{shorter.name} ends after {row - 1:,} rows, but {longer.name} goes on. {_SAME_ROWS}")
+    for row, theirs, ours in _side_by_side(table, layout, posts, gold):
         for left, right in ((a.of(theirs[1]), b.of(ours[1])) for a, b in shared):
             if _differ(left, right):
                 places = f"{table.place(ours[0])} has {shown(right)}, but {gold.place(theirs[0])} has"
@@ -207,6 +212,24 @@ def _read_predictions(
     if not reader.has_probabilities and answers.tolist() == [each.label for each in scored]:
         logger.warning(f"{table.name}: {reader.column.name!r} equals the gold labels in every row. Is it a copy?")
     return answers, probabilities if reader.has_probabilities else None
+
+
+def _side_by_side(
+    table: Table, layout: ReadOptions, posts: CodedPosts, gold: Table
+) -> Iterator[tuple[int, Record, Record]]:
+    """A row's number in `gold`, its record, and its prediction's. If both name targets, the others are skipped."""
+    chosen = ChosenTargets(table, replace(layout, shared=True))
+    chosen.check()
+    gold_rows: Iterator[tuple[int, Record]] = enumerate(gold.records(), 1)
+    if chosen.column and not posts.target:
+        keeps = ChosenTargets(gold, replace(layout, target_column=posts.layout.target_column)).keeps
+        gold_rows = (each for each in gold_rows if keeps(each[1][1]))
+    predictions = (record for record in table.records() if chosen.keeps(record[1]))
+    for count, (theirs, ours) in enumerate(zip_longest(gold_rows, predictions)):
+        if theirs is None or ours is None:
+            shorter, longer = (gold, table) if theirs is None else (table, gold)
+            raise StanceError(f"{shorter.name} ends after {count:,} rows, but {longer.name} goes on. {_SAME_ROWS}")
+        yield theirs[0], theirs[1], ours
 
 
 def _differ(one: Any, other: Any) -> bool:

@@ -52,6 +52,8 @@ class Exclusions:
             post = copy_key(originals.get(line, text), target if has_targets else ANY_TARGET)
             number = numbers and re.search(r"\d{1,9}", cell_text(numbers[0].of(cells)))
             self.last_number = max(self.last_number, int(number[0]) if number else 0)
+            if has_targets and not self._population.chosen.has(target):
+                continue
             self._cells[post] |= _named(table, cells)
             if number and not marks_in(cells) & {INFORMATIVE, DISPUTED}:
                 self._drawn[post].add(int(number[0]))

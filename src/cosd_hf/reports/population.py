@@ -13,14 +13,15 @@ import numpy as np
 from ..data.columns import ReadOptions, columns_named, find_column, missing_column, plain
 from ..data.paths import Column, joined_text
 from ..data.sources import open_table
-from ..data.table import Table, cell_text, unescape
+from ..data.table import Record, Table, cell_text, unescape
 from ..data.votes import majority_label
 from ..labeling.options import with_classes_of
 from ..loading import ModelSource, config_of
 from ..metrics.scores import same_spelling
-from ..models.errors import StanceError, shown
+from ..models.errors import StanceError
 from ..models.labels import target_key
 from .authors import Authors
+from .chosen_targets import ChosenTargets
 from .dates import DATE_ORDERS, PERIODS, day_of, periods_of
 from .predictions import Predictions, prediction_column, with_classes_in
 from .training_rows import copy_key, find_training_rows, read_training_rows
@@ -52,7 +53,7 @@ class CellReader:
     """Reads a row's cell and its post from a predictions file or a coded file."""
 
     def __init__(self, table: Table, layout: ReadOptions, grouping: Grouping, needs_text: bool) -> None:
-        self.table, self._only_target, self._asked = table, layout.target or ALL_ROWS, layout.target
+        self.table, self._only_target = table, layout.target or ALL_ROWS
         self.text = find_column(table, "text", layout) if needs_text else None
         # A target column that cannot be used must not end in one pooled share.
         named = "target" in map(plain, table.columns) and layout.target is None and layout.target_column is None
@@ -67,15 +68,7 @@ class CellReader:
         self._keys: dict[str, str] = {}
 
     def target(self, cells: list[Any]) -> str:
-        if self._target is None:
-            return self._only_target
-        target = unescape(cell_text(self._target.of(cells)))
-        if self._asked and self._key(target) != self._key(self._asked):
-            raise StanceError(
-                f"{self.table.name} has rows about {shown(target)}, which --target would pool with the others. Leave "
-                "--target out, or pass --target-column '' to ignore that column."
-            )
-        return target
+        return self._only_target if self._target is None else unescape(cell_text(self._target.of(cells)))
 
     def cell(self, cells: list[Any]) -> Cell:
         group = " / ".join([unescape(cell_text(column.of(cells))).strip() for column in self._by])
@@ -100,7 +93,7 @@ def _group_column(table: Table, name: str) -> Column | None:
 
 
 class Population:
-    """The labelled rows of a predictions file. `prepare` it, read it once with `scan`, then `settle` its cells.
+    """The labelled rows on the `chosen` targets. `prepare` it, read it once with `scan`, then `settle` its cells.
 
     Attributes:
         trained: The true labels of the posts that the model was trained on.
@@ -118,6 +111,12 @@ class Population:
         )
         found = prediction_column(self.table, column)
         layout = with_classes_in(self.table, found, layout)
+        if len(layout.several) == 1:
+            layout = replace(layout, target=layout.several[0], several=())
+        self.chosen = ChosenTargets(self.table, layout)
+        self.chosen.check()
+        if layout.several and self.chosen.column is None:
+            raise missing_column(self.table, "target column", "Name it with --target-column, or give one --target.")
         self.layout = layout if self.config is None else with_classes_of(self.config, layout)
         self.classes, self.predictions = self.layout.label_set, Predictions(self.table, found, self.layout)
         self.unlabelled = 0
@@ -137,10 +136,13 @@ class Population:
         unnamed = None if CellReader(table, layout, self.grouping, False).names_targets else ALL_ROWS
         if examples is None:
             rows = find_training_rows([table, *others], layout, self.config)
+            if len(own := list(self.chosen.found.values())) > 1:  # A file's hash is of all its targets.
+                rows += find_training_rows([table, *others], replace(layout, target=None, several=own), self.config)
         else:
             fallback = layout.target or (self.config and self.config.only_target) or unnamed
             config = self.config if self.checks_examples else None
-            rows = read_training_rows(examples, replace(layout, target=None), config, fallback)
+            several = layout.several if layout.targets else layout.named_targets  # Rows keep their own targets.
+            rows = read_training_rows(examples, replace(layout, target=None, several=several), config, fallback)
         if unnamed and len({target_key(each.target) for each in rows}) > 1:
             raise StanceError(f"The training files have several targets, and {table.name} names none. Pass --target.")
         votes, lot = defaultdict(list), random.Random(0)
@@ -163,9 +165,12 @@ class Population:
             self._days.setdefault(cell[2], table.place(number))
         return self._ids[cell]
 
+    def records(self) -> Iterator[Record]:
+        return (record for record in self.table.records() if self.chosen.keeps(record[1]))
+
     def scan(self) -> Iterator[tuple[int, list[Any]]]:
         """Yields each labelled row's index among them, and its cells."""
-        for number, cells in self.table.records():
+        for number, cells in self.records():
             prediction = self.predictions.of(number, cells)
             if prediction is None:
                 self.unlabelled += 1

@@ -1,6 +1,7 @@
 """`cosd sample`: rows to code, at random for `cosd shares --coded` or chosen for `cosd train`."""
 
 import heapq
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import cycle
@@ -13,6 +14,7 @@ from ..data.columns import NAMES, Classes, LabelMap, ReadKeywords, Targets, colu
 from ..data.paths import nested_columns, own_columns
 from ..data.sources import as_sources
 from ..data.table import Table
+from ..data.targets import label_column_names
 from ..data.writers import Output
 from ..labeling.options import read_options
 from ..labeling.records import added_columns
@@ -24,6 +26,7 @@ from .population import Grouping, Population
 from .predictions import PREDICTION_NAMES, holds_labels
 
 POOL, MAX_INFORMATIVE = 20_000, 10_000  # The rows that an informative sample is chosen from, and its size.
+_STANCE = re.compile(r"(?<![a-z])stance(?![a-z])", re.IGNORECASE)  # As in "stance_wind", but not "distance".
 
 
 def draw_sample(
@@ -83,8 +86,9 @@ def draw_sample(
                 f"{population.table.name} has no probabilities, which --strategy informative needs. Label the "
                 "posts with cosd predict."
             )
-        table, kept, exclusions = population.table, _shown_columns(population), Exclusions(exclude, population)
+        exclusions = Exclusions(exclude, population)
         rows, mark, witnesses = _draw(population, exclusions, strategy, size, seed)
+        table, kept = population.table, _shown_columns(population)
         # The numbers come first, so that the mark which Excel needs in a CSV changes no name that a script looks for.
         rows = [
             [marked(mark, n, witness), *(cells[i] for i in kept)]
@@ -153,22 +157,25 @@ def _informative(
 
 def _cells_of(population: Population, rows: list[int]) -> Iterator[list[Any]]:
     """In the file's order."""
-    labelled = (cells for number, cells in population.table.records() if population.predictions.of(number, cells))
+    labelled = (cells for number, cells in population.records() if population.predictions.of(number, cells))
     wanted = set(rows)
     return (cells for row, cells in enumerate(labelled) if row in wanted)
 
 
 def _shown_columns(population: Population) -> list[int]:
-    """The coder must see no answer: not the model's, nor a column that is named like labels or is full of them."""
+    """The coder must see no answer: not the model's, nor a column full of labels, or named like them or a target."""
     table, layout = population.table, population.layout
     names = {*map(plain, added_columns(population.classes)), *PREDICTION_NAMES, *" ".join(NAMES["label"]).split()}
+    targets = {*(target for target, _, _ in population.cells), *population.chosen.found, *layout.named_targets}
+    names.update(name for target in targets - {""} for name in label_column_names(target))
     answers = [
         population.predictions.column,
         *(columns_named(table, layout.label_column) if layout.label_column else []),
     ]
     for column in (*own_columns(table), *nested_columns(table)):
         name = plain(column.name)
-        if (name.removeprefix("input") in names and name != "inputstatus") or holds_labels(table, column, layout, 0.8):
+        is_named = name != "inputstatus" and not names.isdisjoint((name, name.removeprefix("input")))
+        if is_named or _STANCE.search(column.name) or holds_labels(table, column, layout, 0.8):
             answers.append(column)
     hidden = {each.position for each in answers} - {each.position for each in population.reader.columns}
     return [index for index, name in enumerate(table.columns) if index not in hidden and name != ROW_COLUMN]

@@ -1,6 +1,7 @@
 """`cosd shares`: how much of a corpus falls in each class."""
 
 import textwrap
+import warnings
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
@@ -117,14 +118,15 @@ def shares(
             names = ["uncorrected" if name == "raw" and not result.corrected else name for name in table.columns]
             destination.write(table, names, {}, (cells for _, cells in table.records()))
         if plot is not None:
-            with figure.open() as stream:
+            with figure.open() as stream, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing")  # The plot gives one note for them all.
                 result.plot().savefig(stream, format=kind, dpi=150)
     return result
 
 
 def _estimate(population: Population, files: list[CodedPosts], examples: Any) -> Shares:
     needs_text = any(population.grouping.unit_column or predictions_in(posts.table) is None for posts in files)
-    population.prepare(examples, [posts.table for posts in files], needs_text)
+    population.prepare(examples, [posts.source for posts in files], needs_text)
     sample = CodedSample(files, population)
     for row, cells in population.scan():
         if needs_text and (post := population.reader.post(cells)) in sample.matches:
