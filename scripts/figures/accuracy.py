@@ -4,16 +4,17 @@ The row for plain fine-tuning appears once training_speed.py has run.
 """
 
 from collections.abc import Callable
+from fnmatch import fnmatch
 from typing import Any
 
 import corpora
 import numpy as np
-from systems import CURVE, DRAWS, UNTRAINED, Runs
+from systems import CURVE, DRAWS, SYSTEMS, UNTRAINED, Runs
 
 from cosd_hf.metrics.baselines import majority_labels, ngram_labels, score_labels
 
 SEEDS = ["cosd-semeval", "semeval-seed-1", "semeval-seed-2"]
-MODELS = list(UNTRAINED)
+MODELS = [*UNTRAINED, *SYSTEMS]
 PLAIN = "plain-fine-tuning"
 
 
@@ -27,12 +28,15 @@ def micro_and_macro(scores: list[dict[str, Any]]) -> list[str]:
     return [summed_up([each[kind] for each in scores]) for kind in ("micro_f_avg", "macro_f_avg")]
 
 
+def calibration_of(scores: list[dict[str, Any]]) -> str:
+    errors = [each["calibration_error"] for each in scores if "calibration_error" in each]
+    return f"{np.mean(errors):.3f}" if errors else ""
+
+
 def scores_of(runs: Runs, systems: dict[str, list[str]], test: str) -> dict[str, list[dict[str, Any]]]:
-    return {
-        label: [runs.scores(name, test) for name in names]
-        for label, names in systems.items()
-        if names != [PLAIN] or runs.path(PLAIN, test).exists()
-    }
+    wanted = [*MODELS, PLAIN] if runs.path(PLAIN, test).exists() else MODELS
+    scores = {label: [runs.scores(name, test) for name in names if name in wanted] for label, names in systems.items()}
+    return {label: own for label, own in scores.items() if own}
 
 
 def by_target(runs: Runs, test: str, trained_like: str, systems: dict[str, list[str]]) -> None:
@@ -43,8 +47,7 @@ def by_target(runs: Runs, test: str, trained_like: str, systems: dict[str, list[
     targets, table = sorted(scores["Majority class"][0]["per_target"]), []
     for label, own in scores.items():
         each_target = [100 * np.mean([each["per_target"][target] for each in own]) for target in targets]
-        errors = [each["calibration_error"] for each in own if "calibration_error" in each]
-        table.append([label, *each_target, *micro_and_macro(own), f"{np.mean(errors):.3f}" if errors else ""])
+        table.append([label, *each_target, *micro_and_macro(own), calibration_of(own)])
     corpora.print_table(["System", *map(corpora.initials, targets), "Micro", "Macro", "ECE"], table)
 
 
@@ -66,20 +69,13 @@ def ukp(runs: Runs) -> None:
 def curve(runs: Runs) -> None:
     drawn = {str(rows): [f"semeval-{rows}-draw-{draw}" for draw in DRAWS] for rows in CURVE}
     scores = scores_of(runs, {"0": ["default"], **drawn, "all": SEEDS}, "task-a")
-    corpora.print_table(["Rows a target", "Micro", "Macro"], [[n, *micro_and_macro(s)] for n, s in scores.items()])
-
-
-def unseen(runs: Runs) -> None:
-    table = [
-        [label, *(micro_and_macro([runs.scores(name, test) for name in names])[0] for test in ("task-b", "vast"))]
-        for label, names in {"Default, untrained": ["default"], "Trained on SemEval": SEEDS}.items()
-    ]
-    corpora.print_table(["System", "Task B", "VAST"], table)
+    table = [[rows, *micro_and_macro(own), calibration_of(own)] for rows, own in scores.items()]
+    corpora.print_table(["Rows a target", "Micro", "Macro", "ECE"], table)
 
 
 def untrained(runs: Runs, *tests: str) -> None:
     table = []
-    for name in MODELS:
+    for name in filter(UNTRAINED.get, MODELS):
         scores = [runs.scores(name, test) for test in tests]
         mean = 100 * np.mean([each["micro_f_avg"] for each in scores])
         errors = " ".join(f"{each['calibration_error']:.3f}" for each in scores)
@@ -105,7 +101,7 @@ def subjects(runs: Runs) -> None:
     }
     table = [
         [name, *(100 * runs.scores(name, *tests, keep=keep)["micro_f_avg"] for tests, keep in groups.values())]
-        for name in MODELS
+        for name in filter(UNTRAINED.get, MODELS)
     ]
     corpora.print_table(["Model", *groups], table)
 
@@ -118,17 +114,17 @@ def classes(runs: Runs) -> None:
 
 LEFT_OUT = ("Hillary Clinton", "Donald Trump", "cloning", "school uniforms")  # Of the general models' posts.
 TABLES: dict[str, Callable[[Runs], None]] = {
-    table.__name__: table for table in (general, languages, subjects, semeval, ukp, curve, unseen, classes)
+    table.__name__: table for table in (general, languages, subjects, semeval, ukp, curve, classes)
 }
 
 
 def main() -> None:
     parser = corpora.parser(__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--models", nargs="+", choices=UNTRAINED, default=list(UNTRAINED), help="with no training")
+    parser.add_argument("--models", nargs="+", default=["*"], help=f"names or patterns, of {', '.join(MODELS)}")
     parser.add_argument("--sample", type=int, metavar="N", help="rows of each test set other than SemEval's")
     options = parser.parse_args()
-    MODELS[:] = options.models
+    MODELS[:] = [name for name in MODELS if any(fnmatch(name, each) for each in options.models)]
     for name in options.tables:
         TABLES[name](Runs(options.data, options.runs, options.sample))
 
