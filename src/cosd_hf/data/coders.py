@@ -1,7 +1,7 @@
 """The labels of several coders: a column for each coder, a row for each coder and post, or a file for each coder."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,6 +56,12 @@ class Codings:
     @property
     def ties(self) -> int:
         return int(((self.majority == BLANK) & self.votes.any(1)).sum())
+
+    def where(self, keeps: Callable[[list[Any]], bool]) -> "Codings":
+        """Only the posts whose cells pass."""
+        kept = {index: record for index, record in enumerate(self.posts.records()) if keeps(record[1])}
+        posts = _like(self.posts, self.posts.columns, list(kept.values()))
+        return replace(self, posts=posts, rows=self.rows[list(kept)], labels=self.labels[list(kept)])
 
     def by_vote(self) -> Table:
         """A coded table with a row for each label given, so that training learns a split vote as split."""

@@ -107,12 +107,18 @@ def labels_for(table: Table, target: str) -> Column | None:
     return found[0] if found else None
 
 
-def _refuse_unnamed(table: Table, layout: ReadOptions) -> None:
-    """Columns of labels might as well be those of several coders, so the user has to say."""
+def several_label_columns(table: Table, layout: ReadOptions) -> list[str]:
+    """The columns whose first values are all labels, if there is more than one."""
     meanings = label_meanings(layout).keys()
     coded = [each for each in own_columns(table) if "predicted_stance" not in each.name]
     values = {each.name: {label_key(each.of(cells)) for _, cells in table.top} - {""} for each in coded}
-    if len(names := [name for name, keys in values.items() if keys and keys <= meanings]) > 1:
+    names = [name for name, keys in values.items() if keys and keys <= meanings]
+    return names if len(names) > 1 else []
+
+
+def _refuse_unnamed(table: Table, layout: ReadOptions) -> None:
+    """Columns of labels might as well be those of several coders, so the user has to say."""
+    if names := several_label_columns(table, layout):
         flags = " ".join(f"--target {shlex.quote(name)}" for name in names[:20])
         raise StanceError(
             f"{table.name} has labels in several columns. If each is a target's, pass {flags}, or --targets with "

@@ -17,13 +17,16 @@ from .sources import open_table
 
 @contextmanager
 def rereading() -> Iterator[None]:
-    """Coders' files are read more than once, and only one reading should say what it finds."""
-    logger, silence = logging.getLogger(CodedPosts.__module__), lambda _: False
-    logger.addFilter(silence)
+    """Some files are read more than once, and only one reading should say what it finds."""
+    loggers = [logging.getLogger(f"{__package__}.{name}") for name in ("columns", "examples", "targets")]
+    silence = lambda _: False  # noqa: E731
+    for logger in loggers:
+        logger.addFilter(silence)
     try:
         yield
     finally:
-        logger.removeFilter(silence)
+        for logger in loggers:
+            logger.removeFilter(silence)
 
 
 def open_votes(source: Any, layout: ReadOptions, needs_target: bool = False) -> CodedPosts:

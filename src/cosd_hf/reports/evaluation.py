@@ -27,7 +27,7 @@ from ..outputs import NewFile
 from . import predictions as predicted
 from .answers import probabilities_from
 from .chosen_targets import ChosenTargets, keeping_own_targets
-from .training_rows import read_training_rows, recognised_rows
+from .training_rows import read_training_rows, recognise
 
 logger = logging.getLogger(__name__)
 _SAME_ROWS = "The predictions must have the gold file's rows in the same order. Or pass --model instead."
@@ -89,20 +89,26 @@ def evaluate(
         chosen = ChosenTargets(posts.table, posts.layout)
         if not posts.target:
             chosen.check()
-        coded = posts.examples()
-        training = recognised_rows(posts, coded, config)
+        if not (coded := [each for each in posts.examples() if chosen.has(each.named.target)]):
+            raise StanceError(f"{gold.name} has no row with a label for this --target. Code some rows.")
+        chosen_codings = codings
         if codings is not None:
-            coded = _by_majority(codings, layout, only_target)
+            chosen_codings = codings if posts.target else codings.where(ChosenTargets(codings.posts, layout).keeps)
+            coded = _by_majority(chosen_codings, layout, only_target)
         elif conflicts := conflicts_in(votes_by_post(coded)):
             logger.warning(f"{conflicts} Each row is scored; to score several coders' majority, pass --coder-column.")
-        if config is not None and posts.hash in config.validation_hashes:
+        known = recognise(gold, layout, config, lone_target)
+        if known and known.validated:
             logger.info("These rows helped to choose the model, so their scores are slightly hopeful.")
+        training = [each for each in known.training if posts.target or chosen.has(each.target)] if known else []
         if examples is not None:
             given = read_training_rows(examples, layout, config, posts.target or lone_target)
-            texts = {each.text for each in given}
-            training = given + [each for each in training if each.text not in texts]
-        if not (coded := [each for each in coded if chosen.has(each.named.target)]):
-            raise StanceError(f"{gold.name} has no row with a label for this --target. Code some rows.")
+            pairs = {(each.text, each.target) for each in given}
+            training = given + [each for each in training if (each.text, each.target) not in pairs]
+        if posts.target:  # Rewording the file's target does not make its rows new.
+            training = [
+                e._replace(target=posts.target) if target_key(e.target) in chosen.found else e for e in training
+            ]
         scored, trained = _rows_to_score(posts.table.name, coded, training, include_trained)
         predictor = load_predictor(model, exact=exact) if predictions is None else None
         if predictor is None:
@@ -117,7 +123,9 @@ def evaluate(
             from .evaluation_page import Evaluation, write_page
 
             name, own = Path(posts.table.name).name, predictor.model if predictor else None
-            run = Evaluation(name, scored, layout.label_set, answers, probabilities, training, trained, own, codings)
+            run = Evaluation(
+                name, scored, layout.label_set, answers, probabilities, training, trained, own, chosen_codings
+            )
             write_page(page, run)
     return score_labels(answers.tolist(), scored, layout.label_set)
 

@@ -130,14 +130,12 @@ class Population:
         """Only a trained model proves them to be training rows. Others may be what a sample was drawn without."""
         return bool(self.config and self.config.data_hashes)
 
-    def prepare(self, examples: Any, others: Sequence[Any], needs_text: bool) -> None:
+    def prepare(self, examples: Any, others: Sequence[Table], needs_text: bool) -> None:
         """Find the columns and the training rows: `examples`, or a file that the model knows, here or in `others`."""
         layout, table = self.layout, self.table
         unnamed = None if CellReader(table, layout, self.grouping, False).names_targets else ALL_ROWS
         if examples is None:
             rows = find_training_rows([table, *others], layout, self.config)
-            if len(own := list(self.chosen.found.values())) > 1:  # A file's hash is of all its targets.
-                rows += find_training_rows([table, *others], replace(layout, target=None, several=own), self.config)
         else:
             fallback = layout.target or (self.config and self.config.only_target) or unnamed
             config = self.config if self.checks_examples else None

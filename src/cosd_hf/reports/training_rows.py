@@ -1,52 +1,106 @@
 """The user's own training files, since a checkpoint holds none of their text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from itertools import permutations
+from typing import Any, NamedTuple
 
-from ..data.columns import ReadOptions
-from ..data.examples import CodedPosts, Example
-from ..data.votes import open_votes, read_votes
+from ..data.columns import ReadOptions, plain
+from ..data.examples import CodedPosts, Example, read_coded
+from ..data.sources import open_table
+from ..data.table import Table
+from ..data.targets import label_column_names, several_label_columns
+from ..data.votes import open_votes, rereading
 from ..models.configuration_stance import StanceConfig
 from ..models.errors import StanceError
 from ..models.labels import target_key
 from ..models.words import post_key
+from .chosen_targets import keeping_own_targets
+
+_MAX_PERMUTED = 3  # Targets. Each of their orders takes a pass over the file.
+
+
+class KnownFile(NamedTuple):
+    """A file that a model knows by its hash, and how it was read then. A validation file has no `training` rows."""
+
+    layout: ReadOptions
+    training: list[Example]
+    validated: bool
 
 
 def read_training_rows(
     files: Any, layout: ReadOptions, config: StanceConfig | None = None, only_target: str | None = None
 ) -> list[Example]:
     """With a model's `config`, the files must be the very ones that it was trained on."""
-    examples, hashes = read_votes(
-        files, replace(layout, shared=True), only_target or (config.only_target if config else None)
-    )
+
+    def opened(source: Any, layout: ReadOptions, needs_target: bool) -> CodedPosts:
+        table = open_table(source, layout)
+        known = recognise(table, layout, config, only_target)
+        return open_votes(table, known.layout if known else keeping_own_targets(table, layout), needs_target)
+
+    only_target = only_target or (config.only_target if config else None)
+    examples, hashes = read_coded(files, replace(layout, shared=True), only_target, opened)
     hashes = [each for each in hashes if config is not None and each not in config.validation_hashes] or hashes
     if config is not None and hashes != list(config.data_hashes)[: len(hashes)]:
         raise StanceError(
             "--examples: these are not the rows that the model was trained on. Give the same files in the same "
             "order, with the same column, --target, --targets, --labels and --coders flags."
         )
-    return [each.named for each in examples if each.split != "test"]
+    return _without_test(examples)
 
 
-def recognised_rows(posts: CodedPosts, examples: list[Example], config: StanceConfig | None) -> list[Example]:
-    """The training rows among a file's `examples`, if the model knows that whole file by its hash."""
-    known = config is not None and posts.hash in config.data_hashes
-    return [each.named for each in examples if each.split != "test"] if known else []
+def find_training_rows(tables: Iterable[Table], layout: ReadOptions, config: StanceConfig | None) -> list[Example]:
+    """Those of the files that the model knows. The others need not be coded at all."""
+    found = (recognise(table, replace(layout, shared=True), config) for table in tables)
+    return [row for known in found if known for row in known.training]
 
 
-def find_training_rows(sources: Iterable[Any], layout: ReadOptions, config: StanceConfig | None) -> list[Example]:
-    """`recognised_rows` for files that need not be coded at all."""
+def recognise(
+    table: Table, layout: ReadOptions, config: StanceConfig | None, only_target: str | None = None
+) -> KnownFile | None:
+    """A hash is of all the targets that were trained on, whichever of them `layout` picks."""
     if config is None or not config.data_hashes:
-        return []
-    rows = []
-    for source in sources:
-        with suppress(StanceError):
-            posts = open_votes(source, replace(layout, shared=True))
-            posts.fall_back_on(lambda: config.only_target)
-            rows += recognised_rows(posts, posts.examples(), config)
-    return rows
+        return None
+    for reading in _readings(table, layout, config):
+        with suppress(StanceError), rereading():
+            posts = open_votes(table, reading)
+            posts.fall_back_on(lambda: only_target or config.only_target)
+            examples = posts.examples()
+            trained, validated = posts.hash in config.data_hashes, posts.hash in config.validation_hashes
+            if trained or validated:
+                return KnownFile(reading, _without_test(examples) if trained else [], validated)
+    return None
+
+
+def _readings(table: Table, layout: ReadOptions, config: StanceConfig) -> Iterator[ReadOptions]:
+    """The flags as they are, and then with each `--target` that training may have had."""
+    yield layout
+    own = replace(layout, target=None, several=())
+    if layout.target or (layout.several and layout.targets):  # Else the rows have kept their own targets already.
+        yield own
+    if len(layout.several) == 1:
+        yield replace(own, target=layout.several[0])
+    for order in _column_orders(table, layout, config):
+        yield replace(own, several=order, label_column=None)
+
+
+def _column_orders(table: Table, layout: ReadOptions, config: StanceConfig) -> list[tuple[str, ...]]:
+    """For a column of labels for each target. The hash depends on their order in the flags, which is not saved."""
+    worded = {target_key(wording): name for name, wording in (layout.targets or {}).items()}
+    names = [worded.get(target_key(each), each) for each in config.targets]
+    by_column = {column: name for name in names for column in label_column_names(name)}
+    coded = several_label_columns(table, layout)
+    in_file = tuple(
+        by_column.get(plain(each), each) for each in table.columns if plain(each) in by_column or each in coded
+    )
+    in_model = tuple(name for name in names if name in in_file)
+    others = permutations(in_model) if len(in_model) <= _MAX_PERMUTED else ()
+    return [order for order in dict.fromkeys([in_model, in_file, *others]) if order]
+
+
+def _without_test(examples: list[Example]) -> list[Example]:
+    return [each.named for each in examples if each.split != "test"]
 
 
 def copy_key(text: str, target: str) -> tuple[str, str]:
