@@ -30,18 +30,24 @@ WRITTEN = Path(__file__).parent / "written"
 SMOOTHING = 0.05
 STRANGERS = 0.03  # The share of pairs whose text also gets a target from another file, as `none`.
 BURIED = 0.08  # The share that also stands amid neutral prose, as in a window of a long text.
+ANSWERED = 0.08  # The share that also becomes the parent of a bare answer, such as "Exactly!".
 PROSE = ("passages", "prose", "stories")
 HARD_FILES = ("forums", "prose", "sarcasm", "stories")
-PLAIN, HARD, AMID_PROSE = range(3)
+PLAIN, HARD, AMID_PROSE, ANSWER = range(4)
 HEAD = "scorers.semantic.classifier"
 
 
 class Round(NamedTuple):
-    """One pass over `pairs` drawn pairs of text and target. `weights` are the chances of each kind of pair."""
+    """One pass over `pairs` drawn pairs of text and target.
+
+    `weights` are the chances of each kind of pair. The adapter keeps the share `kept` of what the pass changes:
+    with all of a pass over mostly hard pairs, it calls much plain opposition `favor`.
+    """
 
     pairs: int
     rate: float
-    weights: tuple[float, float, float]
+    weights: tuple[float, float, float, float]
+    kept: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,11 @@ PLANS = {
         "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2",
         layers=[*range(20), 23],  # The NLI head reads the last one, and it runs on one token only.
         frozen=9,
-        rounds=[Round(7000, 7e-4, (1, 0, 0)), Round(2200, 4e-4, (1, 12, 5))],
+        rounds=[
+            Round(7000, 7e-4, (1, 0, 0, 0)),
+            Round(2200, 4e-4, (1, 12, 5, 0), 0.5),
+            Round(3000, 3e-4, (1, 1, 2, 4)),
+        ],
         temperature=1.3,
         offsets=(0.0, 0.0, 0.25),
     ),
@@ -77,7 +87,13 @@ PLANS = {
         "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
         layers=[*range(12)],
         frozen=4,
-        rounds=[Round(7000, 1e-3, (1, 0, 0)), Round(3000, 6e-4, (1, 12, 5))],
+        rounds=[
+            Round(7000, 1e-3, (1, 0, 0, 0)),
+            Round(3000, 6e-4, (1, 12, 5, 0), 0.5),
+            Round(7000, 6e-4, (1, 1, 2, 4)),
+        ],
+        temperature=1.2,
+        offsets=(0.0, 0.25, 0.0),
     ),
 }
 
@@ -107,6 +123,15 @@ def buried(pairs: list[tuple[Query, int]], chooser: random.Random) -> list[tuple
     return made
 
 
+def answered(pairs: list[tuple[Query, int]], chooser: random.Random) -> list[tuple[Query, int]]:
+    answers = [line.split("\t") for line in (WRITTEN / "answers.txt").read_text("utf-8").splitlines()]
+    labels = {"agrees": (0, 1, 2), "disagrees": (1, 0, 2), "neither": (2, 2, 2)}  # By the parent's label.
+    return [
+        (query._replace(text=REPLY.format(text=answer, parent=query.text)), labels[kind][label])
+        for (query, label), (kind, answer) in zip(pairs, chooser.choices(answers, k=len(pairs)), strict=True)
+    ]
+
+
 def lessons() -> tuple[list[tuple[Query, int]], np.ndarray]:
     """All pairs, and the kind of each."""
     files, chooser = {path.stem: read_pairs(path) for path in sorted(WRITTEN.glob("*.tsv"))}, random.Random(0)
@@ -118,27 +143,31 @@ def lessons() -> tuple[list[tuple[Query, int]], np.ndarray]:
             pairs.append((query._replace(target=chooser.choice(others)), 2))
             kinds.append(PLAIN)
     amid = buried(chooser.sample(pairs, int(BURIED * len(pairs))), chooser)
-    return pairs + amid, np.array(kinds + [AMID_PROSE] * len(amid))
+    parents = [pair for name, own in files.items() if name not in (*HARD_FILES, "replies") for pair in own]
+    answers = answered(chooser.sample(parents, int(ANSWERED * len(pairs))), chooser)
+    return pairs + amid + answers, np.array(kinds + [AMID_PROSE] * len(amid) + [ANSWER] * len(answers))
 
 
 def train(plan: Plan, trainer: Trainer) -> dict[str, Tensor]:
-    """The mean of the adapter after each round. After the last alone, it calls much plain opposition `favor`."""
     pairs, kinds = lessons()
     torch.manual_seed(0)
     start = Start(CoSDForStanceDetection.zero_shot(cut_encoder(plan.encoder, plan.revision, plan.layers)))
-    model, rounds, adapters = start.model_for(LabelSet(), None, max_text_length=256).to(trainer.device), [], []
-    for each in plan.rounds:
+    model, rounds = start.model_for(LabelSet(), None, max_text_length=256).to(trainer.device), []
+    for number, each in enumerate(plan.rounds):
         weights = np.array(each.weights)[kinds]
-        drawn = np.random.default_rng(0).choice(len(pairs), each.pairs, False, weights / weights.sum())
+        drawn = np.random.default_rng(number).choice(len(pairs), each.pairs, False, weights / weights.sum())
         queries, labels = zip(*(pairs[index] for index in drawn), strict=True)
         encode = RowEncoder(model, model.prepare(queries), plan.frozen, trainer)
         smoothed = torch.eye(3, device=trainer.device)[list(labels)] * (1 - SMOOTHING) + SMOOTHING / 3
         rounds.append((encode, smoothed, Settings(epochs=1, batch_size=16, learning_rate=each.rate)))
     with unfrozen(encode, trainer, adapter=True):
-        for arguments in rounds:
+        adapter = {name: each.data for name, each in model.named_parameters() if each.requires_grad}
+        for each, arguments in zip(plan.rounds, rounds, strict=True):
+            before = {name: weights.clone() for name, weights in adapter.items()}
             trainer.fit(FineTuning(*arguments, head_factor=1))
-            adapters.append({n: p.detach().cpu().clone() for n, p in model.named_parameters() if p.requires_grad})
-    return {name: torch.stack([each[name] for each in adapters]).mean(0) for name in adapters[0]}
+            for name, weights in adapter.items():
+                weights.lerp_(before[name], 1 - each.kept)
+        return {name: weights.cpu() for name, weights in adapter.items()}
 
 
 def write(name: str, plan: Plan, adapter: dict[str, Tensor], folder: Path) -> None:

@@ -16,11 +16,18 @@ from cosd_hf.general import ADAPTER_FILE, FOLDERS
 from cosd_hf.loading import load_pipeline
 from cosd_hf.models.words import post_key
 
-with Path(__file__).with_name("behaviours.tsv").open(encoding="utf-8") as file:  # Model-written and model-labelled.
-    CASES = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+CASES, REPLIES = (  # Model-written and model-labelled.
+    list(
+        csv.DictReader(
+            Path(__file__).with_name(name).read_text("utf-8").splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE
+        )
+    )
+    for name in ("behaviours.tsv", "replies.tsv")
+)
+WRITTEN = Path(__file__).parents[2] / "scripts/general/written"
 POSTS = [
     line.split("\t")
-    for path in (Path(__file__).parents[2] / "scripts/general/written").glob("*.tsv")
+    for path in WRITTEN.glob("*.tsv")
     for line in path.read_text("utf-8").removesuffix("\n").split("\n")
 ]
 load = functools.lru_cache(1)(cosd_hf.load)
@@ -37,6 +44,7 @@ def test_plain_cases(name, least):
     if name == "fast":
         del passed["sarcasm"]  # It fails most of these, as its card says.
     assert min(map(np.mean, passed.values())) >= 0.6
+    assert [result["label"] for result in load(name)(REPLIES)] == [case["stance"] for case in REPLIES]
 
 
 def test_a_saved_general_model_is_an_ordinary_one_that_stock_calls_agree_with(tmp_path):
@@ -58,6 +66,8 @@ def test_a_saved_general_model_is_an_ordinary_one_that_stock_calls_agree_with(tm
 def test_no_training_post_repeats_a_case_or_has_a_subject_that_is_left_out():
     assert len(POSTS) >= 20_000
     assert not {post_key(case["text"]) for case in CASES} & {post_key(text) for text, *_ in POSTS}
+    answers = [line.split("\t")[1] for line in (WRITTEN / "answers.txt").read_text("utf-8").splitlines()]
+    assert not {post_key(case["text"]) for case in REPLIES} & set(map(post_key, answers))
     everything = " ".join(map(" ".join, POSTS)).lower()
     assert [word for word in ("cloning", "school uniform", "bitcoin", "spacex", "clinton") if word in everything] == []
 

@@ -16,7 +16,7 @@ from .modeling_stance import StanceModel
 from .packed import PackedPass
 from .scorers import Encoded
 
-NEAR_TIE = 0.1  # In logits.
+NEAR_TIE = 0.15  # In logits. About one row in twenty is so close.
 _SAMPLE = Query(
     "The council met on Tuesday to discuss the plan. Honestly, I think it is a terrible waste of money, but my "
     "neighbours love it! What do you say? #vote",
