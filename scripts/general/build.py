@@ -1,6 +1,6 @@
 """Rebuild a general model's adapter from the posts in written/.
 
-On one slow CPU core, `default` takes about 130 minutes and `fast` 45. A rebuild draws other pairs than the shipped
+On one slow CPU core, `default` takes about 170 minutes and `fast` 80. A rebuild draws other pairs than the shipped
 adapters did, so expect their scores only within noise.
 """
 
@@ -56,7 +56,9 @@ class Plan:
     Attributes:
         layers: Those of the encoder that stay.
         frozen: How many of them, from the bottom, get no adapter.
-        temperature, offsets: They temper and shift the logits. Choose them on the validation rows of public corpora.
+        strength: How much of the adapter is merged. At full strength, the large encoder loses some of what it knew
+            of real posts (Wortsman et al., 2022).
+        temperature, offsets: They temper and shift the logits. Choose all three on validation rows of public corpora.
     """
 
     encoder: str
@@ -64,6 +66,7 @@ class Plan:
     layers: list[int]
     frozen: int
     rounds: list[Round]
+    strength: float = 1.0
     temperature: float = 1.0
     offsets: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
@@ -79,8 +82,9 @@ PLANS = {
             Round(2200, 4e-4, (1, 12, 5, 0), 0.5),
             Round(3000, 3e-4, (1, 1, 2, 4)),
         ],
-        temperature=1.3,
-        offsets=(0.0, 0.0, 0.25),
+        strength=0.75,
+        temperature=1.1,
+        offsets=(0.0, 0.25, 0.25),
     ),
     "fast": Plan(
         "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
@@ -175,6 +179,7 @@ def write(name: str, plan: Plan, adapter: dict[str, Tensor], folder: Path) -> No
         f"{HEAD}.weight": adapter[f"{HEAD}.weight"] / plan.temperature,
         f"{HEAD}.bias": (adapter[f"{HEAD}.bias"] + torch.tensor(plan.offsets)) / plan.temperature,
     }
+    ups = {key: each * plan.strength for key, each in adapter.items() if key.endswith(".up")}
     config = {
         "model_type": "cosd",
         "format_version": FORMAT_VERSION,
@@ -185,7 +190,7 @@ def write(name: str, plan: Plan, adapter: dict[str, Tensor], folder: Path) -> No
         "hypotheses": ["I support {target}."],
     }
     folder.mkdir(parents=True, exist_ok=True)
-    save_file({key: each.half() for key, each in (adapter | head).items()}, folder / ADAPTER_FILE)
+    save_file({key: each.half() for key, each in (adapter | ups | head).items()}, folder / ADAPTER_FILE)
     (folder / ADAPTER_FILE).chmod(0o644)
     (folder / "config.json").write_text(json.dumps(config) + "\n")
 
