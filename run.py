@@ -13,7 +13,7 @@ CHECKS = (
     ["ruff", "check"],
     ["ruff", "format", "--check"],
     ["mypy"],
-    ["pytest", "--numprocesses", "2", "--dist", "loadfile"],
+    ["pytest", "--numprocesses", "2", "--dist", "worksteal"],
 )
 
 
@@ -34,7 +34,10 @@ def main(arguments):
     if arguments[:1] != ["test"]:
         return subprocess.call([PYTHON, "-m", "cosd_cli", *arguments])
     checks = [["pytest", *arguments[1:]]] if arguments[1:] else CHECKS
-    return any(subprocess.call([PYTHON, "-m", *check], cwd=ROOT) for check in checks)
+    # All at once, since mypy alone would leave a core idle.
+    running = {" ".join(check): subprocess.Popen([PYTHON, "-m", *check], cwd=ROOT) for check in checks}
+    failed = [name for name, process in running.items() if process.wait()]
+    return f"Failed: {', '.join(failed)}" if failed else 0
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
+import gc
+import json
 import os
+from pathlib import Path
 
 import pytest
 import torch
 from helpers import FAST, make_encoder, make_posts, write_csv
+from huggingface_hub import hf_hub_download
 from hypothesis import settings
-from transformers import AutoTokenizer
+from transformers import DebertaV2Tokenizer
 
 import cosd_hf
 from cosd_cli.main import main
@@ -15,6 +19,17 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share the cores.
     torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """Each training collects garbage, and would spend a second on the objects of the imported libraries."""
+    gc.collect()
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.unfreeze()  # Else libraries report leaks at the exit.
 
 
 @pytest.fixture(scope="session")
@@ -28,10 +43,21 @@ def nli_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def deberta_encoder(tmp_path_factory):
-    """A tiny NLI encoder with DeBERTa-v3's real tokenizer."""
-    tokenizer = AutoTokenizer.from_pretrained(BASE_ENCODER)
-    return make_encoder(tmp_path_factory.mktemp("real"), "deberta-v2", ["entailment", "not_entailment"], tokenizer)
+def deberta_tokenizer(tmp_path_factory):
+    """DeBERTa-v3's, with its commonest pieces and all its characters. The whole takes over a second to load."""
+    saved = json.loads(Path(hf_hub_download(BASE_ENCODER, "tokenizer.json")).read_text("utf-8"))
+    pieces = saved["model"]["vocab"]
+    saved["model"]["vocab"] = pieces[:12_000] + [each for each in pieces[12_000:] if len(each[0]) == 1]
+    folder = tmp_path_factory.mktemp("tokenizer")
+    (folder / "tokenizer.json").write_text(json.dumps(saved))
+    return DebertaV2Tokenizer.from_pretrained(folder)
+
+
+@pytest.fixture(scope="session")
+def deberta_encoder(tmp_path_factory, deberta_tokenizer):
+    """A tiny NLI encoder with a real tokenizer."""
+    labels = ["entailment", "not_entailment"]
+    return make_encoder(tmp_path_factory.mktemp("real"), "deberta-v2", labels, deberta_tokenizer)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import csv
 import os
 import random
-import socket
 import subprocess
 import sys
 
@@ -54,7 +53,7 @@ def make_posts(count=180, targets=TARGETS, stances=STANCES, seed=0):
     return rows
 
 
-def make_encoder(folder, architecture="bert", nli_labels=None, tokenizer=None):
+def make_encoder(folder, architecture="bert", nli_labels=None, tokenizer=None, layers=3):
     words = [*FILLER, *(cue for cues in CUES.values() for cue in cues), *" ".join(TARGETS).split()]
     words += ["i", "support", "the", "author", "is", "in", "favor", "of", "against", "none", "."]
     vocabulary = {word: index for index, word in enumerate(SPECIAL + words)}
@@ -68,7 +67,7 @@ def make_encoder(folder, architecture="bert", nli_labels=None, tokenizer=None):
     special = dict(zip(("cls_token", "pad_token", "sep_token", "unk_token"), SPECIAL, strict=True))
     tokenizer = tokenizer or PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=names, **special)
     tokenizer.save_pretrained(folder)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 64}
+    sizes = {"hidden_size": 32, "num_hidden_layers": layers, "num_attention_heads": 2, "intermediate_size": 64}
     ids = {"pad_token_id": tokenizer.pad_token_id, "bos_token_id": 0, "eos_token_id": 2}
     labels = {"id2label": dict(enumerate(nli_labels))} if nli_labels else {}
     config = AutoConfig.for_model(
@@ -121,16 +120,3 @@ def python(*arguments, env=None, check=True, **options):
     done = subprocess.run(command, env={**os.environ, **(env or {})}, capture_output=True, text=True, **options)
     assert not check or done.returncode == 0, done.stdout + done.stderr[-5000:]
     return done
-
-
-def launch_two(*arguments, flags=()):
-    """`accelerate launch` with two CPU processes over gloo, on loopback."""
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    launcher = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2, *flags]
-    address = ["--main_process_ip", "127.0.0.1", "--main_process_port", port]
-    env = {"ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": "1"}
-    if sys.platform == "linux":
-        env["GLOO_SOCKET_IFNAME"] = "lo"
-    return python(*launcher, *address, *arguments, env=env, timeout=600)

@@ -1,9 +1,7 @@
-"""A training run for the tests of several processes and of resuming: KIND ENCODER OUTPUT OPTIONS."""
+"""A training run for the tests of several processes and of resuming."""
 
-import json
 import os
 import signal
-import sys
 
 import torch
 from helpers import make_posts
@@ -20,9 +18,9 @@ def run(kind, encoder, output, **options):
     return cosd_hf.adapt(make_posts(141), make_posts(77, ["zoos"], seed=4), output, method=kind, **options)
 
 
-def main(kinds, encoder, output, options):
-    options, calls = json.loads(options), {"topics": 0, "steps": 0}
-    kill_at, fit_topics, step = options.pop("kill_at", None), recipes.fit_topics, Trainer._step
+def main(kinds, encoder, output, kill_at=None, **options):
+    """For a process of its own."""
+    calls, fit_topics, step = {"topics": 0, "steps": 0}, recipes.fit_topics, Trainer._step
 
     def counted_topics(*arguments):
         calls["topics"] += 1
@@ -35,7 +33,7 @@ def main(kinds, encoder, output, options):
         step(*arguments)
 
     recipes.fit_topics, Trainer._step = counted_topics, mortal_step
-    for kind in kinds.split(","):
+    for kind in kinds:
         model = run(kind, encoder, f"{output}/{kind}", **options)
         seen = {
             "weights": model.state_dict(),
@@ -43,7 +41,3 @@ def main(kinds, encoder, output, options):
             "summary": str(model.summary),
         }
         torch.save({**seen, **calls}, f"{output}/{kind}.{torch.distributed.get_rank()}.pt")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

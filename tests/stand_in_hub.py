@@ -1,7 +1,6 @@
 """As much of the Hub's HTTP interface as uploads and downloads need, on loopback."""
 
 import base64
-import hashlib
 import json
 import re
 import threading
@@ -55,7 +54,7 @@ class StandInHub(ThreadingHTTPServer):
 
 
 def _sha(files):
-    return hashlib.sha1(repr(sorted(files.items())).encode()).hexdigest()
+    return f"{abs(hash(frozenset(files.items()))):040x}"  # Bytes remember their hash, and each request asks for it.
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,6 +1,7 @@
 """Every `bash` and `python` block of the docs runs, on real encoders. `sh` blocks set up or launch."""
 
 import csv
+import functools
 import io
 import re
 import runpy
@@ -11,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import cosd_hf
-from cosd_hf.training.distillation import STUDENT_ENCODER
+from cosd_hf.general import cut_encoder, load_general
+from cosd_hf.training import distillation
 from cosd_hf.training.start import Start
 
 ROOT = Path(__file__).parents[1]
@@ -20,19 +22,48 @@ BLOCK = re.compile(r"```(bash|python)\n(.*?)```", re.DOTALL)
 STATE_LABELS = ("README.md", "predict.md")
 
 
-def small_general_model(folder, **_):
+@pytest.fixture(scope="module")
+def small_encoder(tmp_path_factory, deberta_tokenizer):
+    """The students' usual encoder, cut down."""
+    folder = tmp_path_factory.mktemp("small")
+    network = cut_encoder(distillation.STUDENT_ENCODER, "main", [0, 1]).network
+    network.resize_token_embeddings(len(deberta_tokenizer))
+    network.save_pretrained(folder)
+    deberta_tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture
+def small_models(small_encoder, monkeypatch):
     """For the pages that mostly train, which would take minutes with a shipped model."""
-    model = Start.load(None, STUDENT_ENCODER).model_for(cosd_hf.LabelSet(), None, general_model=folder.name)
-    model.scorers["semantic"].classifier.bias.data[:2] += 1  # An NLI head leans to `none`.
-    return model
+
+    def load(folder, **_):
+        model = Start.load(None, small_encoder).model_for(cosd_hf.LabelSet(), None, general_model=folder.name)
+        model.scorers["semantic"].classifier.bias.data[:2] += 1  # An NLI head leans to `none`.
+        return model
+
+    monkeypatch.setattr(cosd_hf.loading, "load_general", load)
+    monkeypatch.setattr(distillation, "STUDENT_ENCODER", small_encoder)
+
+
+@pytest.fixture(scope="module")
+def load_once():
+    load = functools.cache(load_general)
+    yield load
+    load.cache_clear()
+
+
+@pytest.fixture
+def shipped_models(load_once, monkeypatch):
+    """For tests that only predict, and so can share them."""
+    monkeypatch.setattr(cosd_hf.loading, "load_general", lambda folder, **_: load_once(folder))
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_the_examples_run(page, tmp_path, monkeypatch, cosd):
-    if page.name not in STATE_LABELS:
-        monkeypatch.setattr(cosd_hf.loading, "load_general", small_general_model)
+def test_the_examples_run(page, tmp_path, monkeypatch, cosd, request):
+    request.getfixturevalue("shipped_models" if page.name in STATE_LABELS else "small_models")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names, blocks = {}, BLOCK.findall(page.read_text("utf-8"))
@@ -47,13 +78,13 @@ def test_the_examples_run(page, tmp_path, monkeypatch, cosd):
     shutil.rmtree(tmp_path / "runs", ignore_errors=True)  # Models are large.
 
 
-def test_the_readmes_first_command(cosd):
+def test_the_readmes_first_command(cosd, shipped_models):
     command = re.search(r"^python run\.py (predict) (\S+)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
     rows = csv.DictReader(io.StringIO(cosd(command[1], ROOT / command[2])))
     assert [row["predicted_stance"] for row in rows] == ["favor", "against", "none"] * 2
 
 
-def test_the_label_of_every_example():
+def test_the_label_of_every_example(shipped_models):
     stated = {
         ("Turbines ruin the coast.", "wind power"): "against",
         ("More turbines, please!", "wind power"): "favor",

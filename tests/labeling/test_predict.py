@@ -3,6 +3,7 @@ import datetime
 import errno
 import io
 import json
+import os
 import signal
 import zipfile
 
@@ -11,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import make_posts, python, read_csv, write_csv
+from forks import exit_code_of
+from helpers import make_posts, read_csv, write_csv
 from python_calamine import CalamineWorkbook
 from transformers import pipeline
 
@@ -20,19 +22,6 @@ from cosd_hf import Predictor, StanceError
 from cosd_hf.labeling.journal import Journal
 
 ADDED = ["predicted_stance", "p_favor", "p_against", "p_none", "status", "evidence"]
-KILLED = """
-import os, signal, sys
-import cosd_hf
-from cosd_hf.labeling.journal import Journal
-append = Journal.append
-def die_in_third_chunk(self, process, records):
-    if self.finished_chunks(0) == 2:
-        append(self, process, records[:100])
-        os.kill(os.getpid(), signal.SIGKILL)
-    append(self, process, records)
-Journal.append = die_in_third_chunk
-cosd_hf.predict(sys.argv[1], sys.argv[2], model=sys.argv[3])
-"""
 
 
 @pytest.fixture
@@ -102,10 +91,23 @@ def test_a_repeated_pair_is_computed_once(tmp_path, cosd_folder, classified):
     assert len(classified) == 30
 
 
+def predict_until_killed(posts, output, model):
+    append = Journal.append
+
+    def die_in_third_chunk(self, process, records):
+        if self.finished_chunks(0) == 2:
+            append(self, process, records[:100])
+            os.kill(os.getpid(), signal.SIGKILL)
+        append(self, process, records)
+
+    Journal.append = die_in_third_chunk
+    cosd_hf.predict(posts, output, model=model)
+
+
 def test_after_kill_9_the_same_call_resumes(tmp_path, cosd_folder, dan_folder, classified):
     rows = make_posts(1400, seed=1) + make_posts(100, seed=1)
     posts, out = write_csv(tmp_path / "in.csv", rows), tmp_path / "out.csv"
-    assert python("-c", KILLED, posts, out, cosd_folder, check=False).returncode == -signal.SIGKILL
+    assert exit_code_of(predict_until_killed, posts, out, cosd_folder) == -signal.SIGKILL
     assert not out.exists()
     with pytest.raises(StanceError, match="the model changed"):
         cosd_hf.predict(posts, out, model=dan_folder)

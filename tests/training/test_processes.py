@@ -1,15 +1,16 @@
 """Two real processes over gloo, and runs that are really killed."""
 
-import json
 import signal
 from datetime import timedelta
 
 import pytest
 import run_training
 import torch
-from helpers import assert_same_weights, launch_two, make_posts, python, read_csv, write_csv
+from forks import GLOO, exit_code_of, free_port, on_two_ranks
+from helpers import assert_same_weights, make_posts, python, read_csv, write_csv
 
 import cosd_hf
+from cosd_cli.main import main
 from cosd_hf import StanceError, processes
 from cosd_hf.training.trainer import Trainer
 
@@ -19,8 +20,7 @@ KINDS = ["cosd", "d-coral", "default"]
 @pytest.fixture(scope="module")
 def two_ranks(tmp_path_factory, nli_encoder):
     folder = tmp_path_factory.mktemp("ranks")
-    options = json.dumps({"dropout": 0, "gradient_accumulation": 2})
-    launch_two(run_training.__file__, ",".join(KINDS), nli_encoder, folder, options)
+    on_two_ranks(run_training.main, KINDS, nli_encoder, folder, dropout=0, gradient_accumulation=2)
     return folder
 
 
@@ -41,7 +41,9 @@ def test_two_processes_match_each_other_and_one_process(two_ranks, nli_encoder, 
 
 def test_the_command_under_the_launcher_with_mixed_precision(tmp_path, coded_file, encoder):
     command = ["-m", "cosd_hf", "train", coded_file, "--encoder", encoder, "--epochs", 1, "--output", tmp_path / "m"]
-    done = launch_two(*command, flags=["--mixed_precision", "bf16"])
+    launcher = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2, "--mixed_precision", "bf16"]
+    address = ["--main_process_ip", "127.0.0.1", "--main_process_port", free_port()]
+    done = python(*launcher, *address, *command, env=GLOO, timeout=600)
     assert done.stdout.count("<- saved") == 1
     card = (tmp_path / "m" / "README.md").read_text()
     assert "| processes | 2 |" in card
@@ -50,7 +52,7 @@ def test_the_command_under_the_launcher_with_mixed_precision(tmp_path, coded_fil
 
 def test_two_processes_label_a_file_in_order(tmp_path, cosd_folder):
     posts = write_csv(tmp_path / "in.csv", [{"id": i, **row} for i, row in enumerate(make_posts(1700, seed=2))])
-    launch_two("-m", "cosd_hf", "predict", posts, "--model", cosd_folder, "--output", tmp_path / "two.csv")
+    on_two_ranks(main, ["predict", posts, "--model", str(cosd_folder), "--output", str(tmp_path / "two.csv")])
     cosd_hf.predict(posts, tmp_path / "one.csv", model=cosd_folder)
     for two, one in zip(read_csv(tmp_path / "two.csv"), read_csv(tmp_path / "one.csv"), strict=True):
         assert (two["id"], two["predicted_stance"]) == (one["id"], one["predicted_stance"])
@@ -59,10 +61,8 @@ def test_two_processes_label_a_file_in_order(tmp_path, cosd_folder):
 
 @pytest.mark.parametrize(("kind", "kill_at"), [("cosd", 11), ("cosd", 30), ("d-dann", 15)])
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(tmp_path, nli_encoder, monkeypatch, kind, kill_at):
-    options = json.dumps({"dropout": 0.1, "checkpoint_seconds": 0, "kill_at": kill_at})
-    assert (
-        python(run_training.__file__, kind, nli_encoder, tmp_path, options, check=False).returncode == -signal.SIGKILL
-    )
+    options = {"dropout": 0.1, "checkpoint_seconds": 0, "kill_at": kill_at}
+    assert exit_code_of(run_training.main, [kind], nli_encoder, tmp_path, **options) == -signal.SIGKILL
     assert not (tmp_path / kind).exists()
     with pytest.raises(StanceError, match="differs in: seed"):
         run_training.run(kind, nli_encoder, tmp_path / kind, dropout=0.1, seed=1)
