@@ -22,7 +22,7 @@ def set_up():
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing into .venv/. This takes a few minutes, once.", file=sys.stderr)
-    venv.create(ROOT / ".venv", with_pip=True)
+    venv.create(ROOT / ".venv", symlinks=sys.platform != "win32", with_pip=True)  # As `python -m venv` does.
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--quiet", "--no-compile", "--editable", f"{ROOT}[dev]"]
     if subprocess.call(install, stdout=sys.stderr):
         sys.exit("The installation failed. It needs Python 3.13 or later and a network.")

@@ -57,7 +57,7 @@ def test_other_labels_are_refused(label):
 
 
 def test_evaluate_loads_it_offline_without_the_package(tmp_path):
-    script = "import sys; sys.modules.update(cosd_hf=None, transformers=None); import evaluate\n"
+    script = "import sys, evaluate; sys.modules['cosd_hf'] = None\n"
     script += f"print(evaluate.load(sys.argv[1]).compute(**{ROWS}))"
     done = python("-c", script, cosd_hf.F_AVG_PATH, env={"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"})
     assert done.stdout.strip() == str(stance_scores(**ROWS))

@@ -13,15 +13,18 @@ pytestmark = pytest.mark.skipif(not acceleration._integers_work(), reason="this 
 ROWS = make_posts(60, seed=3)
 
 
-@pytest.fixture(autouse=True)
-def narrow_encoders_too(monkeypatch):
-    monkeypatch.setattr(acceleration, "LEAST_WIDTH", 0)
+@pytest.fixture(scope="module", autouse=True)
+def narrow_encoders_too():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(acceleration, "LEAST_WIDTH", 0)
+        yield
 
 
-@pytest.fixture
-def trained(general_start, tmp_path):
-    cosd_hf.train(make_posts(90), tmp_path / "m", start=general_start, epochs=1)
-    return tmp_path / "m"
+@pytest.fixture(scope="module")
+def trained(general_start, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rounded") / "m"
+    cosd_hf.train(make_posts(90), folder, start=general_start, epochs=1)
+    return folder
 
 
 @pytest.mark.parametrize("zero", [SIGNED, MOSTLY_POSITIVE])
