@@ -13,7 +13,7 @@ CHECKS = (
     ["ruff", "check"],
     ["ruff", "format", "--check"],
     ["mypy"],
-    ["pytest", "--numprocesses", "2", "--dist", "loadfile"],
+    ["pytest", "--numprocesses", "2", "--dist", "worksteal"],
 )
 
 
@@ -22,7 +22,7 @@ def set_up():
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing into .venv/. This takes a few minutes, once.", file=sys.stderr)
-    venv.create(ROOT / ".venv", with_pip=True)
+    venv.create(ROOT / ".venv", symlinks=sys.platform != "win32", with_pip=True)  # As `python -m venv` does.
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--quiet", "--no-compile", "--editable", f"{ROOT}[dev]"]
     if subprocess.call(install, stdout=sys.stderr):
         sys.exit("The installation failed. It needs Python 3.13 or later and a network.")
@@ -34,7 +34,10 @@ def main(arguments):
     if arguments[:1] != ["test"]:
         return subprocess.call([PYTHON, "-m", "cosd_cli", *arguments])
     checks = [["pytest", *arguments[1:]]] if arguments[1:] else CHECKS
-    return any(subprocess.call([PYTHON, "-m", *check], cwd=ROOT) for check in checks)
+    # All at once, since mypy alone would leave a core idle.
+    running = {" ".join(check): subprocess.Popen([PYTHON, "-m", *check], cwd=ROOT) for check in checks}
+    failed = [name for name, process in running.items() if process.wait()]
+    return f"Failed: {', '.join(failed)}" if failed else 0
 
 
 if __name__ == "__main__":
