@@ -96,15 +96,18 @@ def main() -> None:
     parser = corpora.parser(__doc__)
     parser.add_argument("--model", help="default: the default general model")
     parser.add_argument("--split", choices=["validation", "test"], default="validation")
-    parser.add_argument("--sample", type=int, metavar="N", help="use only this many rows of each corpus")
+    for name, default in (("posts", 400), ("fillers", 200), ("replies", 1000)):
+        parser.add_argument(f"--{name}", type=int, default=default, metavar="N", help="0 leaves them out")
     options = parser.parse_args()
     predictor, sentences = load_predictor(options.model), neutral_sentences(options.data)
-    posts, replies = (read(options.data, options.split, options.sample) for read in (semeval, mtcsd))
-    targets = [each.target for each in posts[:200]]
-    measures = measure_buried(predictor, posts, sentences) | measure_filler(predictor, targets, sentences)
-    measures |= measure_replies(predictor, replies)
-    title = f"{options.split}: {len(posts)} posts, {len(targets)} fillers, {len(replies)} replies"
-    corpora.print_table([title, options.model or "default"], [list(each) for each in measures.items()])
+    posts, measures = semeval(options.data, options.split), {}
+    if options.posts:
+        measures |= measure_buried(predictor, posts[: options.posts], sentences)
+    if options.fillers:
+        measures |= measure_filler(predictor, [each.target for each in posts[: options.fillers]], sentences)
+    if options.replies:
+        measures |= measure_replies(predictor, mtcsd(options.data, options.split, options.replies))
+    corpora.print_table([options.split, options.model or "default"], [list(each) for each in measures.items()])
 
 
 if __name__ == "__main__":

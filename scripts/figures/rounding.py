@@ -1,32 +1,25 @@
-"""How many of float32's labels a model keeps in 8-bit integers, on training or validation rows of three corpora."""
+"""How many of float32's labels a model keeps by default, on training or validation rows of three corpora."""
 
 from pathlib import Path
 
 import corpora
-import numpy as np
-import torch
 
+from cosd_hf import Predictor
 from cosd_hf.loading import load_predictor
 from cosd_hf.metrics.baselines import score_labels
-from cosd_hf.models.rounding import in_integers, integer_pass, mark_of
+from cosd_hf.reports.answers import probabilities_from
 
 FILES = {"SemEval": corpora.SEMEVAL_TRAIN, "UKP": [corpora.UKP["val"]], "MT-CSD": ["mtcsd/val.csv"]}
 
 
-@torch.no_grad()
 def compare(data: Path, name: str, sample: int) -> list[list[object]]:
-    model, table = load_predictor(name).model, []
-    model.config.rounding_mark = mark_of(model)
+    usual, table = load_predictor(name), []
     for corpus, files in FILES.items():
         rows = corpora.shuffled(corpora.read(data, *files))[:sample]
-        inputs = model.prepare([each.query for each in rows])
-        order = list(inputs.by_length(model.device))
-        batches, rows = [inputs.batch(each, model.device) for each in order], [rows[i] for i in np.concatenate(order)]
-        exact = torch.cat([model(**batch).logits for batch in batches]).softmax(1)
-        rounded = torch.cat([in_integers(model, integer_pass(model), batch).logits for batch in batches]).softmax(1)
-        same, moved = (exact.argmax(1) == rounded.argmax(1)).float().mean(), (exact - rounded).abs().sum(1).mean() / 2
+        exact, rounded = (probabilities_from(each, rows) for each in (Predictor(usual.model, exact=True), usual))
+        same, moved = (exact.argmax(1) == rounded.argmax(1)).mean(), abs(exact - rounded).sum(1).mean() / 2
         scores = [score_labels(each.argmax(1).tolist(), rows)["micro_f_avg"] for each in (exact, rounded)]
-        table.append([name, corpus, len(rows), *(100 * float(each) for each in (same, moved, *scores))])
+        table.append([name, usual.arithmetic, corpus, len(rows), *(100 * float(x) for x in (same, moved, *scores))])
     return table
 
 
@@ -35,7 +28,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=["default", "fast"])
     parser.add_argument("--sample", type=int, default=1500, metavar="N", help="rows of each corpus")
     options = parser.parse_args()
-    header = ["Model", "Corpus", "Rows", "Same label, %", "Probability moved, %", "F_avg in float32", "In integers"]
+    header = ["Model", "In", "Corpus", "Rows", "Same label, %", "Probability moved, %", "F_avg, --exact", "F_avg"]
     corpora.print_table(header, [row for name in options.models for row in compare(options.data, name, options.sample)])
 
 

@@ -22,7 +22,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipe
 import cosd_hf
 from cosd_hf.general import FOLDERS, cut_encoder
 from cosd_hf.models.inputs import Query
-from cosd_hf.models.rounding import integer_pass, mark_of
+from cosd_hf.models.rounding import integer_pass
 
 Rows = list[dict[str, str]]
 Work = Callable[[Rows], Any]
@@ -62,11 +62,8 @@ def in_order(rows: Rows) -> list[dict[str, str]]:
     return [{"text": row["text"], "text_pair": f"I support {row['target']}."} for row in by_length]
 
 
-def ours(model: str, rounded: bool, texts: dict[str, Rows]) -> dict[str, Any]:
-    """`rounded` treats it as a trained model that passed the check for integers."""
+def ours(model: str, texts: dict[str, Rows]) -> dict[str, Any]:
     detect = cosd_hf.load(model)
-    if rounded:
-        detect.model.config.rounding_mark = mark_of(detect.model)
     found = rates(detect, texts)
     if detect.predictor.arithmetic == "int8":
         found["bare"] = bare_products(detect.model, texts["tweets"])
@@ -192,11 +189,7 @@ def main() -> None:
             in_fresh_process(save_stock, name, folder)
         if options.onnx and not (folder / "int8.onnx").exists():
             in_fresh_process(export, str(folder))
-        table = [
-            timed(name, ours, name, False),
-            timed("in integers", ours, name, True),
-            timed("stock", stock, str(folder)),
-        ]
+        table = [timed(name, ours, name), timed("stock", stock, str(folder))]
         table += [
             timed(f"ONNX Runtime, {each}", onnx_runtime, str(folder), each)
             for each in ("float32", "int8")
@@ -207,7 +200,7 @@ def main() -> None:
             first, whole = (command_seconds(name, texts["tweets"][:rows], Path(scratch)) for rows in (1, None))
         print(f"Seconds to the first label: {first:.1f}; stock {seconds('-c', STOCK_START, folder):.1f}.")
         print(f"cosd predict on all the tweets: {whole:.1f}. --help: {seconds('-m', 'cosd_cli', '-h'):.2f}.\n")
-    corpora.print_table(header, [timed(name, ours, name, False) for name in options.also])
+    corpora.print_table(header, [timed(name, ours, name) for name in options.also])
 
 
 if __name__ == "__main__":
