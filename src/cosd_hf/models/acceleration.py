@@ -89,6 +89,9 @@ def _waves(*shape: int) -> Tensor:
 
 @cache
 def _onednn_works() -> bool:
+    # Each batch has its own shape. By default oneDNN keeps the kernels of a thousand, which takes hundreds of MB.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "64")
     case = _waves(2, 3, 8), _waves(4, 8), _waves(4)
     has_kernels = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return has_kernels and _agree(lambda: (_onednn_linear(*case), linear(*case)))
