@@ -52,13 +52,16 @@ def by_target(runs: Runs, test: str, trained_like: str, systems: dict[str, list[
 
 
 def semeval(runs: Runs) -> None:
-    systems = {"Default, untrained": ["default"], "Plain fine-tuning": [PLAIN], "`paper`": ["semeval-paper"]}
-    by_target(
-        runs,
-        "task-a",
-        "cosd-semeval",
-        {**systems, "`default`": SEEDS, "`--from fast`": ["semeval-fast"], "`accurate`": ["semeval-accurate"]},
-    )
+    systems = {
+        "Large NLI encoder alone": ["large-nli"],
+        "Default, untrained": ["default"],
+        "Plain fine-tuning": [PLAIN],
+        "`paper`": ["semeval-paper"],
+        "`default`": SEEDS,
+        "`--from fast`": ["semeval-fast"],
+        "`accurate`": ["semeval-accurate"],
+    }
+    by_target(runs, "task-a", "cosd-semeval", systems)
 
 
 def ukp(runs: Runs) -> None:
