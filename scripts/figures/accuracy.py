@@ -100,7 +100,6 @@ def subjects(runs: Runs) -> None:
         "Clinton and Trump": (["task-a", "task-b"], lambda row: row.target in LEFT_OUT),
         "UKP, seen": (["ukp-test"], lambda row: row.target not in LEFT_OUT),
         "Cloning and uniforms": (["ukp-test"], lambda row: row.target in LEFT_OUT),
-        "Bitcoin and SpaceX": (["mtcsd"], lambda row: True),
     }
     table = [
         [name, *(100 * runs.scores(name, *tests, keep=keep)["micro_f_avg"] for tests, keep in groups.values())]

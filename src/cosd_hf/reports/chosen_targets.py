@@ -37,9 +37,11 @@ class ChosenTargets:
         for key, name in self._names.items():
             if self.column and key not in self.found:
                 own = ", ".join(map(shown, list(self.found.values())[:20])) + " and more" * (len(self.found) > 20)
+                # With several targets, that flag would pool them.
+                rename = ", or pass --target-column '' to give all rows one target" * (len(self.found) < 2)
                 raise StanceError(
                     f"{self._table.name} has no row about {shown(name)}: its column {self.column.name!r} has "
-                    f"{own or 'only blanks'}. Check --target, or pass --target-column '' to give all rows one target."
+                    f"{own or 'only blanks'}. Check --target{rename}."
                 )
 
 
