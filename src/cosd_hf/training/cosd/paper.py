@@ -12,7 +12,7 @@ from ...models.inputs import TokenizedRows
 from ...models.modeling_stance import StanceModel
 from ...models.scorers import Encoded
 from ..arguments import Settings
-from ..objective import Phase, group, set_dropout, shuffled_batches
+from ..objective import Phase, batches_of_like_length, group, set_dropout
 from .graph import cosine_loss
 from .objectives import GraphObjective
 
@@ -59,7 +59,7 @@ class PaperObjective(GraphObjective):
         return [Phase("model", groups) if self.repairs.schedule else Phase("model", groups, decay=False, clip=None)]
 
     def batches(self, random: np.random.Generator) -> list[np.ndarray]:
-        return shuffled_batches(len(self.labels), self.settings.batch_size, random)
+        return batches_of_like_length(self.inputs.lengths.max(1), self.settings.batch_size, random)
 
     def tokens(self, rows: np.ndarray) -> int:
         return len(rows) * int(self.inputs.lengths[rows].max(0).sum())
