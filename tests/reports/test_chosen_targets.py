@@ -135,9 +135,10 @@ def test_examples_on_another_target_leave_no_row_out():
 
 def test_a_model_knows_its_file_with_a_column_for_each_target(cosd, tmp_path, encoder):
     rows = [{"text": row["text"], "a": row["label"], "b": "none", "c": "favor"} for row in make_posts(24)]
+    rows = [row | {"d": "against", "e": "none"} for row in rows]
     rows[0]["b"] = ""  # So the model meets its targets in another order than they were named in.
     file, model = write_csv(tmp_path / "wide.csv", rows), tmp_path / "model"
-    cosd_hf.train(file, model, target=["b", "a"], encoder=encoder, **{**FAST, "epochs": 1})
+    cosd_hf.train(file, model, target=["e", "b", "a", "d"], encoder=encoder, **{**FAST, "epochs": 1})
     assert "all 24 rows were used" in cosd("evaluate", file, "--target", "a", "--model", model, fails=True)
     assert (cosd.err.count("labels from"), cosd.err.count("text from")) == (1, 1)
     mixed = write_csv(tmp_path / "mixed.csv", [*rows[:5], {**rows[1], "text": "a new post"}])

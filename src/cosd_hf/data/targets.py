@@ -85,6 +85,8 @@ def by_coded_target(table: Table, layout: ReadOptions) -> Table | None:
     if not columns:
         _refuse_unnamed(table, layout)
         return None
+    # In the file's order, so that the rows and their hash do not depend on that of the flags.
+    columns = dict(sorted(columns.items(), key=lambda each: each[1].position))
     logger.info(f"{table.name}: labels from {', '.join(repr(each.name) for each in columns.values())}.")
     if not (own := repeated_for(table, layout)):
         return repeated(table, columns)

@@ -13,6 +13,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from .deberta import Lower, relative_positions
 from .integers import MOSTLY_POSITIVE, IntegerLinear
 
+_TOKENS_IN_CACHE = 256  # Wider layers' outputs would be fresh memory each time, which costs more than GELU does.
+
 
 class PackedPass:
     def __init__(self, deberta: Any, sample: Tensor) -> None:
@@ -43,7 +45,6 @@ class _Layer:
         self.project = IntegerLinear([own.query_proj, own.key_proj, own.value_proj])
         self.mix, self.widen = IntegerLinear([layer.attention.output.dense]), IntegerLinear([layer.intermediate.dense])
         self.narrow = IntegerLinear([layer.output.dense], MOSTLY_POSITIVE)
-        self.activation = layer.intermediate.intermediate_act_fn
         self.norms = layer.attention.output.LayerNorm, layer.output.LayerNorm
         self.scale = (3 * own.attention_head_size) ** -0.5
         projected = (
@@ -58,8 +59,11 @@ class _Layer:
         positions = self.positions[0].index_select(1, ascending), self.positions[1].index_select(1, ascending.flip(0))
         texts = self._by_head(self.project(hidden).unflatten(1, (3, -1)).transpose(0, 1)).split(lengths, dim=2)
         context = torch.cat([self._attend(q, k, v, *positions) for q, k, v in texts]).flatten(1)
+        return torch.cat([*map(self._feed_forward, context.split(_TOKENS_IN_CACHE), hidden.split(_TOKENS_IN_CACHE))])
+
+    def _feed_forward(self, context: Tensor, hidden: Tensor) -> Tensor:
         attended = self.norms[0](self.mix(context).add_(hidden))
-        return self.norms[1](self.narrow(self.activation(self.widen(attended))).add_(attended))
+        return self.norms[1](self.narrow(torch.ops.aten.gelu_(self.widen(attended))).add_(attended))
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
         length, middle = query.shape[1], keys.shape[1] // 2

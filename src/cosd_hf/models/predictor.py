@@ -186,8 +186,8 @@ class Predictor:
 
     def _logits(self, rows: TokenizedRows, batch_size: int | None = None, among: np.ndarray | None = None) -> Tensor:
         among = np.arange(len(rows.lengths)) if among is None else among
-        logits = self._run(self._runner(), rows, batch_size, among)
-        if self.arithmetic == "int8":
+        logits = self._run(forward := self._runner(), rows, batch_size, among)
+        if forward != self._in_floats:
             close = near_ties(logits)
             logits[close] = self._run(self._in_floats, rows, batch_size, among[close.numpy()])
         return logits
@@ -208,8 +208,8 @@ class Predictor:
             passages["passages"] = [{**quoted(query.text, span), "weight": float(odds)} for span, odds in weights]
             query = query._replace(text=query.text[slice(*reading.decisive)])
         batch = model.prepare([query]).batch([0], self.device)
-        output = self._runner()(batch)
-        if self.arithmetic == "int8" and near_ties(output.logits):
+        output = (forward := self._runner())(batch)
+        if forward != self._in_floats and near_ties(output.logits):
             output = self._in_floats(batch)
 
         def by_class(scores: Tensor) -> dict[str, float]:

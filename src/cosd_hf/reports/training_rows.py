@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import permutations
 from typing import Any, NamedTuple
 
 from ..data.columns import ReadOptions, plain
@@ -17,8 +16,6 @@ from ..models.errors import StanceError
 from ..models.labels import target_key
 from ..models.words import post_key
 from .chosen_targets import keeping_own_targets
-
-_MAX_PERMUTED = 3  # Targets. Each of their orders takes a pass over the file.
 
 
 class KnownFile(NamedTuple):
@@ -81,12 +78,12 @@ def _readings(table: Table, layout: ReadOptions, config: StanceConfig) -> Iterat
         yield own
     if len(layout.several) == 1:
         yield replace(own, target=layout.several[0])
-    for order in _column_orders(table, layout, config):
-        yield replace(own, several=order, label_column=None)
+    for targets in _targets_with_columns(table, layout, config):
+        yield replace(own, several=targets, label_column=None)
 
 
-def _column_orders(table: Table, layout: ReadOptions, config: StanceConfig) -> list[tuple[str, ...]]:
-    """For a column of labels for each target. The hash depends on their order in the flags, which is not saved."""
+def _targets_with_columns(table: Table, layout: ReadOptions, config: StanceConfig) -> list[tuple[str, ...]]:
+    """Those that the model names, and all that the file has labels for."""
     worded = {target_key(wording): name for name, wording in (layout.targets or {}).items()}
     names = [worded.get(target_key(each), each) for each in config.targets]
     by_column = {column: name for name in names for column in label_column_names(name)}
@@ -95,8 +92,7 @@ def _column_orders(table: Table, layout: ReadOptions, config: StanceConfig) -> l
         by_column.get(plain(each), each) for each in table.columns if plain(each) in by_column or each in coded
     )
     in_model = tuple(name for name in names if name in in_file)
-    others = permutations(in_model) if len(in_model) <= _MAX_PERMUTED else ()
-    return [order for order in dict.fromkeys([in_model, in_file, *others]) if order]
+    return [each for each in dict.fromkeys([in_model, in_file]) if each]
 
 
 def _without_test(examples: list[Example]) -> list[Example]:
