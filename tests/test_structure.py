@@ -8,7 +8,7 @@ import cosd_hf
 from cosd_cli import adapt, options
 from cosd_hf.reports import dates
 from cosd_hf.training.arguments import PRECISIONS
-from cosd_hf.training.dan.arguments import ADDITIONS, METHODS
+from cosd_hf.training.dan.arguments import METHODS
 
 PACKAGE = Path(cosd_hf.__file__).parent
 LAYERS = """models outputs fingerprint processes data metrics onnx_runner general loading labeling export reports
@@ -48,4 +48,4 @@ def test_a_wrong_flag_is_answered_without_loading_the_library():
 def test_the_command_offers_the_librarys_choices():
     assert (tuple(dates.PERIODS), tuple(dates.DATE_ORDERS)) == (options.PERIODS, options.DATE_ORDERS)
     assert options.PRECISIONS == PRECISIONS
-    assert (adapt.METHODS, tuple(adapt.ADDITIONS)) == (tuple(METHODS), ADDITIONS)
+    assert tuple(METHODS) == adapt.METHODS

@@ -17,7 +17,7 @@ from cosd_hf.data.examples import Example
 from cosd_hf.data.uncoded import NO_LABEL
 from cosd_hf.metrics.baselines import rows_by_target, score_labels
 from cosd_hf.training.dan.adaptation import learn_source, train_views, with_views
-from cosd_hf.training.dan.arguments import ADDITIONS, METHODS, DANArguments
+from cosd_hf.training.dan.arguments import METHODS, DANArguments
 from cosd_hf.training.dan.domains import Domain
 from cosd_hf.training.dan.findings import distances
 from cosd_hf.training.dan.subjectivity import read_corpus
@@ -26,7 +26,7 @@ from cosd_hf.training.start import Start
 from cosd_hf.training.trainer import Trainer
 
 SYSTEMS: dict[str, dict[str, Any]] = {method: {"method": method} for method in METHODS}
-SYSTEMS |= {f"default, no {name.replace('_', '-')}": {name: False} for name in ADDITIONS}
+SYSTEMS["default, no balance"] = {"balance": False}
 CORPORA = {  # Files, and the most rows a target.
     "semeval": ([*corpora.SEMEVAL_TRAIN, corpora.SEMEVAL_TEST, corpora.SEMEVAL_TASK_B], None),
     "ukp": ([corpora.UKP["train"]], 500),
@@ -83,17 +83,19 @@ class Source:
         return found
 
 
-def from_source(name: str, targets: dict[str, list[Example]], start: str | None, systems: list[str]) -> str:
+def from_source(name: str, targets: dict[str, list[Example]], start: str | None) -> str:
     """As JSON: the start's scores on this target, and each system's from it to the others."""
     model, trainer = Start.load(start, None).model, Trainer(DANArguments(), progress=False)
     untrained = points(targets[name], trainer.logits(model.to(trainer.device), prepare(model, targets[name]), ""))
     del model
-    source = Source(targets[name], start)
-    return json.dumps([untrained, {to: source.scores(targets[to], systems) for to in destinations_of(name, targets)}])
+    source, found = Source(targets[name], start), {}
+    for to in destinations_of(name, targets):
+        found[to] = source.scores(targets[to], ["default"] if "DT" in (name, to) else list(SYSTEMS))
+    return json.dumps([untrained, found])
 
 
 def report(results: dict[str, dict[str, Scores]]) -> None:
-    pairs, systems = [pair for pair in results if "DT" not in pair], list(next(iter(results.values())))
+    pairs, systems = [pair for pair in results if "DT" not in pair], [START, SOURCE, *SYSTEMS]
 
     def column(system: str, name: str = "f_avg") -> np.ndarray:
         return np.array([results[pair][system].get(name, np.nan) for pair in pairs])
@@ -107,14 +109,13 @@ def report(results: dict[str, dict[str, Scores]]) -> None:
         rows.append([system, *means, (gain < -2).sum(), gain.min(), "" if np.isnan(distance) else f"{distance:.2f}"])
     header = ["System", "F_avg", "Macro F1", "Pairs over 2 below the start", "Worst gain", "A-distance"]
     corpora.print_table(header, rows)
-    if set(METHODS) <= set(systems):
-        claims = {f"d-{m} beats {m}": column(f"d-{m}") > column(m) for m in ("so", "coral", "dann", "wdgrl")}
-        claims["objective view beats subjective"] = column("d-dann-obj") > column("d-dann-subj")
-        claims["both views beat each"] = column("d-dann") > np.maximum(column("d-dann-obj"), column("d-dann-subj"))
-        for m in ("dann", "wdgrl"):
-            claims[f"d-{m} has a lower A-distance than {m}"] = column(f"d-{m}", "distance") < column(m, "distance")
-        table = [[claim, held.sum()] for claim, held in claims.items()]
-        corpora.print_table(["Claim", f"Pairs of {len(pairs)}"], table)
+    claims = {f"d-{m} beats {m}": column(f"d-{m}") > column(m) for m in ("so", "coral", "dann", "wdgrl")}
+    claims["objective view beats subjective"] = column("d-dann-obj") > column("d-dann-subj")
+    claims["both views beat each"] = column("d-dann") > np.maximum(column("d-dann-obj"), column("d-dann-subj"))
+    for m in ("dann", "wdgrl"):
+        claims[f"d-{m} has a lower A-distance than {m}"] = column(f"d-{m}", "distance") < column(m, "distance")
+    table = [[claim, held.sum()] for claim, held in claims.items()]
+    corpora.print_table(["Claim", f"Pairs of {len(pairs)}"], table)
 
 
 def main() -> None:
@@ -125,7 +126,7 @@ def main() -> None:
     targets, found = targets_of(options.data, options.corpus), {}
     for name in targets:
         path = options.runs / f"dan-{options.corpus}" / f"{name}.npy"
-        found[name] = json.loads(str(corpora.kept(path, from_source, name, targets, options.start, list(SYSTEMS))))
+        found[name] = json.loads(str(corpora.kept(path, from_source, name, targets, options.start)))
     report({f"{one}>{to}": {START: found[to][0], **own} for one in found for to, own in found[one][1].items()})
 
 

@@ -21,7 +21,7 @@ from cosd_hf.general import ADAPTER_FILE, FOLDERS, cut_encoder
 from cosd_hf.models.configuration_stance import FORMAT_VERSION
 from cosd_hf.models.inputs import REPLY, Query
 from cosd_hf.training.arguments import RunArguments, Settings
-from cosd_hf.training.fine_tuning import FineTuning, unfrozen
+from cosd_hf.training.fine_tuning import FineTuning, keeping, unfrozen
 from cosd_hf.training.frozen import RowEncoder
 from cosd_hf.training.start import Start
 from cosd_hf.training.trainer import Trainer
@@ -167,10 +167,8 @@ def train(plan: Plan, trainer: Trainer) -> dict[str, Tensor]:
     with unfrozen(encode, trainer, adapter=True):
         adapter = {name: each.data for name, each in model.named_parameters() if each.requires_grad}
         for each, arguments in zip(plan.rounds, rounds, strict=True):
-            before = {name: weights.clone() for name, weights in adapter.items()}
-            trainer.fit(FineTuning(*arguments, head_factor=1))
-            for name, weights in adapter.items():
-                weights.lerp_(before[name], 1 - each.kept)
+            with keeping(model, each.kept):
+                trainer.fit(FineTuning(*arguments, head_factor=1))
         return {name: weights.cpu() for name, weights in adapter.items()}
 
 

@@ -7,10 +7,6 @@ from .options import TABLE, add_layout, add_run, refuse_model
 
 ALIGNMENTS = ("so", "coral", "dann", "wdgrl")
 METHODS = ("default", *ALIGNMENTS, *(f"d-{name}" for name in ALIGNMENTS), "d-dann-subj", "d-dann-obj")
-ADDITIONS = {
-    "balance": "take back part of what was learnt of the source's class shares",
-    "self_training": "fit a score to the model's own labels for the destination",
-}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,9 +17,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--method", type=str.lower, choices=METHODS)
     parser.add_argument("--subjectivity", nargs=2, metavar=("SUBJECTIVE", "OBJECTIVE"), help="one sentence a line")
     parser.add_argument("--max-posts", type=int, metavar="N", help="learn from a random sample (default: 3000)")
-    group = parser.add_argument_group("additions to the paper (on for the default method, off for the others)")
-    for name, description in ADDITIONS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", action=BooleanOptionalAction, help=description)
+    parser.add_argument(
+        "--balance",
+        action=BooleanOptionalAction,
+        help="take back part of what was learnt of the source's class shares (default: for the default method only)",
+    )
     add_run(parser)
     refuse_model(parser)
     add_layout(parser, target_help="the target of every unlabelled post")

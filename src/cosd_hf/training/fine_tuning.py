@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Self
 
 import numpy as np
@@ -82,16 +82,18 @@ def fine_tune(
     trainer: Trainer,
     validate: Callable[[], float],
     epochs: int | None = None,
+    kept: float = 1.0,
 ) -> tuple[RowEncoder, Settings]:
-    """A model that knows stance gets a small adapter and keeps its last epoch; any other learns whole."""
+    """A model that knows stance gets a small adapter, and the share `kept` of its change; any other learns whole."""
     config, adapter, arguments = model.config.encoder_config, start.knows_stance, trainer.arguments
     rate = ADAPTER_RATE if adapter else 4e-5 * 768 / max(config.hidden_size, 256)
     epochs = epochs or epochs_for(len(labels), arguments.batch_size or 16)
     settings = arguments.settings(epochs=epochs, batch_size=16, learning_rate=rate)
     encode = RowEncoder(model, inputs, int(config.num_hidden_layers * (0.45 if adapter else 1 / 3)), trainer)
-    if adapter and not start.predicts(model.config.label_set):
+    knows_classes = adapter and start.predicts(model.config.label_set)
+    if adapter and not knows_classes:
         fit_new_head(encode, labels, trainer)
-    with unfrozen(encode, trainer, adapter):
+    with unfrozen(encode, trainer, adapter), keeping(model, kept) if knows_classes else nullcontext():
         trainer.fit(FineTuning(encode, labels, settings, 1 if adapter else 10, (lambda: None) if adapter else validate))
     return encode, settings
 
@@ -111,6 +113,15 @@ def unfrozen(encode: RowEncoder, trainer: Trainer, adapter: bool) -> Iterator[No
         for module in frozen:
             module.requires_grad_(False)
         yield
+
+
+@contextmanager
+def keeping(model: nn.Module, share: float) -> Iterator[None]:
+    """After the block, the weights that can learn have only this share of their change (Wortsman et al., 2022)."""
+    before = [(each, each.detach().clone()) for each in model.parameters() if each.requires_grad]
+    yield
+    for weights, old in before:
+        weights.detach().lerp_(old, 1 - share)
 
 
 @torch.no_grad()

@@ -127,7 +127,7 @@ class Trainer:
         budget = _TOKENS_PER_PASS["cpu" if self.device.type == "cpu" else "gpu"]
         count = max(self.arguments.gradient_accumulation, math.ceil(objective.tokens(own) / budget))
         passes = np.array_split(own, min(count, len(own)))
-        objective.zero_grad()
+        optimizer.zero_grad()
         for rows in passes:
             with nullcontext() if rows is passes[-1] else self.accelerator.no_sync(wrapped):
                 with self.autocast(objective.uses_encoder):

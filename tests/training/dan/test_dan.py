@@ -97,7 +97,6 @@ def test_a_method_learns_from_two_source_targets(tmp_path, general_start, method
     views = pipeline("stance-detection", model=model)("love", target="zoos", explain=True)["explanation"]["views"]
     assert tuple(views) == METHODS[method][1]
     assert sum(views.values()) == pytest.approx(1)
-    assert ("self_training" in model.scorers) == (method == "default")
 
 
 def test_the_two_views_learn_to_read_different_tokens(encoder, monkeypatch):

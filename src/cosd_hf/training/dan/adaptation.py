@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-from sklearn.linear_model import Ridge
 
 from ...data.examples import Example
 from ...metrics.scores import headline
@@ -19,11 +18,11 @@ from .domains import Domain
 from .objective import DANObjective
 from .subjectivity import silver_labels
 
-# Not yet tuned. Choose them on other corpora than SemEval, with scripts/figures/dan_pairs.py.
-SOURCE_EPOCHS = 1
-VIEWS_SHARE = 0.5
-BALANCE = 0.5
-SELF_TRAINING = 2.0
+# Chosen on pairs of targets from UKP and MT-CSD.
+SOURCE_EPOCHS = 2
+SOURCE_KEPT = 0.5  # All of it would undo some of what a general model knows of other targets.
+VIEWS_SHARE = 1 / 3
+BALANCE = 2 / 3
 
 
 def learn_source(start: Start, source: TrainingData, trainer: Trainer) -> tuple[StanceModel, Settings]:
@@ -38,7 +37,7 @@ def learn_source(start: Start, source: TrainingData, trainer: Trainer) -> tuple[
 
     rows, labels = prepare(model, source.training), labels_of(source.training, trainer.device)
     epochs = SOURCE_EPOCHS if start.knows_stance else None
-    return model, fine_tune(start, model, rows, labels, trainer, validate, epochs)[1]
+    return model, fine_tune(start, model, rows, labels, trainer, validate, epochs, SOURCE_KEPT)[1]
 
 
 def with_views(learnt: StanceModel, arguments: DANArguments, **settings: object) -> DANForDomainAdaptation:
@@ -67,8 +66,6 @@ def train_views(
     trainer.fit(DANObjective(model, source, silver, destination, arguments))
     if arguments.balance:
         balance(model, source.examples)
-    if arguments.self_training:
-        self_train(model, destination)
 
 
 @torch.no_grad()
@@ -78,17 +75,3 @@ def balance(model: StanceModel, source: Sequence[Example]) -> None:
     shift = BALANCE * (counts.log() - counts.log().mean())
     model.scorers["semantic"].classifier.bias -= shift
     model.scorers["token_views"].stance.bias -= shift
-
-
-@torch.no_grad()
-def self_train(model: StanceModel, destination: Domain) -> None:
-    """Add a strongly smoothed fit to the model's own labels, so that a post leans towards those that resemble it."""
-    output, scorer = destination.output(model), model.add_scorer("self_training")
-    features = output.features.flatten(1)
-    scorer.centres[:], scorer.scale[:] = features.mean(0), features.std(0).clamp(min=1e-3)
-    standardised = ((features - scorer.centres[0]) / scorer.scale).cpu().double().numpy()
-    own_labels = torch.eye(model.config.num_labels)[output.logits.argmax(1).cpu()]
-    ridge = Ridge(1.5 * standardised.shape[1]).fit(standardised, own_labels.numpy())
-    scorer.linear.weight.copy_(torch.from_numpy(ridge.coef_).float())
-    scorer.linear.bias.copy_(torch.from_numpy(ridge.intercept_).float())
-    model.score_weights[:, -1] = SELF_TRAINING

@@ -13,7 +13,6 @@ METHODS = {  # name -> (alignment, views)
     "d-dann-subj": ("dann", VIEWS[2]),
     "d-dann-obj": ("dann", VIEWS[3]),
 }
-ADDITIONS = ("balance", "self_training")
 MIN_POSTS = 20
 
 
@@ -22,14 +21,13 @@ class DANArguments(RunArguments):
     """
     Attributes:
         method: A key of `METHODS`.
-        balance, self_training: `ADDITIONS` to the paper; on for `default` and off otherwise.
+        balance: An addition to the paper; on for `default` and off otherwise.
         alpha, beta, gamma: The weights of the subjectivity, objectivity and confusion losses.
         max_posts: A larger unlabelled file is sampled down to this.
     """
 
     method: str = "default"
     balance: bool | None = None
-    self_training: bool | None = None
     alpha: float = 0.1
     beta: float = 0.1
     gamma: float | None = None
@@ -40,6 +38,5 @@ class DANArguments(RunArguments):
         object.__setattr__(self, "method", self.method.lower())
         self.require_choice("method", METHODS)
         self.require_at_least(alpha=0, beta=0, gamma=0, max_posts=MIN_POSTS)
-        for name in ADDITIONS:
-            if getattr(self, name) is None:
-                object.__setattr__(self, name, self.method == "default")
+        if self.balance is None:
+            object.__setattr__(self, "balance", self.method == "default")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...data.examples import Example
 from ...models.encoders import POOLINGS, WITH_VIEWS, token_mean, tokens_in
@@ -59,7 +59,8 @@ class Domain:
         positions = np.arange(self.lengths[rows].max())
         mask = positions < self.lengths[rows, None]
         places = ((self.lengths.cumsum() - self.lengths)[rows, None] + positions) * mask
-        return self.states[places].float(), torch.from_numpy(mask).to(self.states.device)
+        states = nn.functional.embedding(torch.from_numpy(places).to(self.states.device), self.states)
+        return states.float(), torch.from_numpy(mask).to(states.device)
 
     def encoded(self, model: StanceModel, rows: np.ndarray) -> Encoded:
         features = model.encoder.view_attention(self.features[rows], *self.tokens(rows))

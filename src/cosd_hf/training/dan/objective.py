@@ -15,7 +15,7 @@ from .alignment import ALIGNMENTS
 from .arguments import METHODS, DANArguments
 from .domains import Domain
 
-STEPS, BATCH_SIZE, RATE = 200, 64, 5e-4
+STEPS, BATCH_SIZE, RATE = 200, 32, 5e-4
 _DRAWS = 2**24
 Views = dict[str, Tensor]
 

@@ -45,7 +45,6 @@ def adapt(
     subjectivity: Sequence[str | Path] | None = None,
     max_posts: int = 3000,
     balance: bool | None = None,
-    self_training: bool | None = None,
     alpha: float = 0.1,
     beta: float = 0.1,
     gamma: float | None = None,
