@@ -1,7 +1,9 @@
 """Say why a text got its label."""
 
 import json
+import os
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 from .options import add_exact, add_examples, add_layout, add_model
@@ -9,13 +11,18 @@ from .tables import aligned
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("text", metavar="TEXT")
+    parser.add_argument("text", metavar="TEXT", type=_text_or_file, help="the text, or a .txt file that holds it")
     parser.add_argument("--context", metavar="TEXT", help="the post that the text replies to")
     add_model(parser)
     add_exact(parser)
     add_examples(parser, "to show the texts of similar posts")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print the pipeline's whole result")
     add_layout(parser, target_help="what the stance is about")
+
+
+def _text_or_file(text: str) -> str | Path:
+    is_path = text.lower().endswith(".txt") and (os.path.isfile(text) or " " not in text)
+    return Path(text) if is_path else text
 
 
 def run(as_json: bool = False, **options: Any) -> str:

@@ -84,7 +84,7 @@ def test_coded_files_with_a_column_for_each_target(tmp_path, detect):
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (WIDE, {}, "pass --target 'Wind power' --target stance_night_trains"),
+        (WIDE, {}, "pass --target 'Wind power' --target night_trains"),
         (WIDE, {"target": [*TARGETS, "zoos"]}, "no column of labels for the target 'zoos'"),
         ([{"text": "a", "stance": "pro"}], {"target": TARGETS}, "one label cannot be for several"),
         ([*WIDE, {"text": "a", "Wind power": "por"}], {"target": TARGETS}, "'Wind power' has 'pro', 'por'\\."),

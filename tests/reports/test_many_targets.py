@@ -46,3 +46,35 @@ def test_wide_predictions_are_refused_and_rows_are_read(cosd, tmp_path, cosd_fol
         with pytest.raises(StanceError, match="input"):
             command(long, targets=targets, output=targets, overwrite=True)
     assert read_csv(targets) == wordings
+
+
+WORDINGS = {"wind": "wind power", "coal": "coal mining"}
+
+
+def test_a_listed_target_is_not_dropped_without_a_word(cosd_folder, caplog):
+    rows = [{"text": row["text"], "Wind stance": row["label"]} for row in make_posts(6)]
+    assert list(cosd_hf.evaluate(rows, model=cosd_folder, targets=WORDINGS)["per_target"]) == ["wind"]
+    assert "'coal', which is left out" in caplog.text
+    with pytest.raises(StanceError, match="column of labels for the target 'coal'"):
+        cosd_hf.evaluate([row | {"coal_code": "none"} for row in rows], model=cosd_folder, targets=WORDINGS)
+    with pytest.raises(StanceError, match="--target Wind --target coal,"):
+        cosd_hf.evaluate([row | {"stance_coal": "none"} for row in rows], model=cosd_folder)
+
+
+def test_one_matching_cell_does_not_override_the_listed_targets(cosd_folder):
+    def targets(*own, **flags):
+        rows = [{"text": f"post {n}", "topic": each} for n, each in enumerate(own)]
+        return [row.get("target") for row in cosd_hf.predict(rows, model=cosd_folder, targets=WORDINGS, **flags)]
+
+    with pytest.raises(StanceError, match="but also 'local news', and lacks 'coal'"):
+        targets("wind", "local news")
+    assert targets("wind", "local news", target_column="") == ["wind", "coal"] * 2
+    assert len(targets("wind", "local news", target_column="topic")) == len(targets("wind", "wind")) == 2
+    assert len(targets("wind", "coal", "local news")) == 3
+
+
+def test_explain_reads_a_text_file(cosd, tmp_path, cosd_folder):
+    (file := tmp_path / "an answer.txt").write_text("love it", "utf-16")
+    flags = "--target", "wind power", "--model", cosd_folder
+    assert cosd("explain", file, *flags) == cosd("explain", "love it", *flags)
+    assert "missing.txt" in cosd("explain", "missing.txt", *flags, fails=True)

@@ -1,6 +1,7 @@
 """Several targets: their wordings, and a table with a row for each text and target."""
 
 import logging
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -17,6 +18,7 @@ from .table import Record, Table, Unreadable, cell_text
 
 logger = logging.getLogger(__name__)
 TARGET_COLUMN, LABEL_COLUMN = "target", "stance"
+_AFFIX = re.compile(r"^(stance|label)[ _.-]+(?=\w)|(?<=\w)[ _.-]+(stance|label)$", re.IGNORECASE)
 
 
 def read_wordings(source: Any) -> dict[str, str]:
@@ -42,10 +44,26 @@ def targets_for_every_row(table: Table, layout: ReadOptions) -> list[str]:
     if layout.target or not (names := layout.named_targets):
         return []
     if not layout.several and (own := find_column(table, "target", layout, needed=False)):
-        listed = set(map(target_key, names))
-        if layout.target_column or any(_key_in(own, row) in listed for _, row in table.records()):
+        if layout.target_column or _uses_names(table, own, names):
             return []
     return names
+
+
+def _uses_names(table: Table, own: Column, names: list[str]) -> bool:
+    """A file may have some of the listed targets, or have them all and more. Anything between is unclear."""
+    listed, found, others = set(map(target_key, names)), set(), ""
+    for _, cells in table.records():
+        if (key := _key_in(own, cells)) in listed:
+            found.add(key)
+        elif not isinstance(cells, Unreadable) and plain(key) != plain(own.name):
+            others = others or key
+    if found and others and (lacking := listed - found):
+        raise StanceError(
+            f"{table.name}: its column {own.name!r} has {shown(min(found))} of --targets, but also {shown(others)}, "
+            f"and lacks {shown(min(lacking))}. To keep each row's own target, pass --target-column "
+            f"{shlex.quote(own.name)}. To give every text each target, pass --target-column ''."
+        )
+    return bool(found)
 
 
 def repeated_for(table: Table, layout: ReadOptions) -> set[str]:
@@ -79,9 +97,11 @@ def by_coded_target(table: Table, layout: ReadOptions) -> Table | None:
     columns = {name: column for name in layout.named_targets if (column := labels_for(table, name))}
     if find_column(table, "label", layout, needed=False) and len(columns) < 2:
         return None
-    for name in layout.several if columns and not layout.target else ():
-        if name not in columns:
-            raise missing_column(table, f"column of labels for the target {shown(name)}", "Name it after its target.")
+    if columns and (lacking := [name for name in layout.named_targets if name not in columns]):
+        wanted = f"column of labels for the target {shown(lacking[0])}"
+        if layout.several or set(several_label_columns(table, layout)) - {each.name for each in columns.values()}:
+            raise missing_column(table, wanted, "Name it after its target, or choose the targets with --target.")
+        logger.warning(f"{table.name} has no {wanted}, which is left out.")
     if not columns:
         _refuse_unnamed(table, layout)
         return None
@@ -121,7 +141,7 @@ def several_label_columns(table: Table, layout: ReadOptions) -> list[str]:
 def _refuse_unnamed(table: Table, layout: ReadOptions) -> None:
     """Columns of labels might as well be those of several coders, so the user has to say."""
     if names := several_label_columns(table, layout):
-        flags = " ".join(f"--target {shlex.quote(name)}" for name in names[:20])
+        flags = " ".join(f"--target {shlex.quote(_AFFIX.sub('', name))}" for name in names[:20])
         raise StanceError(
             f"{table.name} has labels in several columns. If each is a target's, pass {flags}, or --targets with "
             "their wordings. If each is a coder's, name them with --coders to train or evaluate, or settle them with "

@@ -33,9 +33,9 @@ def wordings_of(targets: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
         raise StanceError("the list of targets is empty. Name one or more, as in target=['wind power', 'coal'].")
     seen = set()
     for name, wording in pairs:
-        for each in (name, wording):
+        for what, each in (("one of the targets", name), (f"the wording of {shown(name)}", wording)):
             if not isinstance(each, str) or not each.strip():
-                raise StanceError(f"one of the targets is {shown(each)}. Give each as a string that is not empty.")
+                raise StanceError(f"{what} is {shown(each)}. Give each as a string that is not empty.")
         if target_key(name) in seen:
             raise StanceError(
                 f"the target {shown(name)} is named twice. Every text gets every target, so name each once."

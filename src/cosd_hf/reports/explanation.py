@@ -1,9 +1,11 @@
 """`cosd explain`."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Unpack
 
 from ..data.columns import Classes, LabelMap, ReadKeywords, Targets
+from ..data.text_files import TextFile
 from ..labeling.options import read_options, with_classes_of
 from ..loading import ModelSource, config_of, load_pipeline
 from ..models.errors import StanceError
@@ -11,7 +13,7 @@ from .training_rows import read_training_rows
 
 
 def explain(
-    text: str,
+    text: str | Path,
     target: Targets = None,
     *,
     context: str | None = None,
@@ -32,6 +34,7 @@ def explain(
     ```
 
     Args:
+        text: A `Path` is read as a text file.
         target: With several, the results come as a list.
         context: The post that the text replies to.
         examples: The model's training files. The keywords that follow say how to read them.
@@ -39,6 +42,7 @@ def explain(
     columns = {"text_column": text_column, "target_column": target_column, "label_column": label_column}
     layout, config = read_options(target=target, labels=labels, classes=classes, **columns, **read), config_of(model)
     layout = with_classes_of(config, layout)
+    text = TextFile.at(text, layout.encoding).read() if isinstance(text, Path) else text
     if not text.strip():
         raise StanceError("The text is empty. Give the text to explain.")
     if not (names := layout.named_targets or [*filter(None, [config.only_target])]):
