@@ -65,8 +65,8 @@ def semeval(runs: Runs) -> None:
 
 
 def ukp(runs: Runs) -> None:
-    sampled = {"`paper`, 1,500 rows": ["ukp-paper"], "`default`, 1,500 rows": ["ukp-teacher"]}
-    by_target(runs, "ukp-test", "cosd-ukp", {"Default, untrained": ["default"], **sampled, "`default`": ["cosd-ukp"]})
+    systems = {"Default, untrained": ["default"], "`default`, 1,500 rows": ["ukp-teacher"], "`default`": ["cosd-ukp"]}
+    by_target(runs, "ukp-test", "cosd-ukp", systems)
 
 
 def curve(runs: Runs) -> None:

@@ -20,7 +20,8 @@ def cosd_card(runs: Runs) -> str:
 def dan_card(runs: Runs) -> str:
     rows = corpora.as_rows(corpora.read(runs.data, *corpora.SEMEVAL_TRAIN, corpora.SEMEVAL_TEST))
     trump = corpora.as_rows(corpora.read(runs.data, corpora.SEMEVAL_TASK_B))
-    return cosd_hf.adapt([row for row in rows if row["target"] == "Hillary Clinton"], trump, coded=trump).card
+    clinton = [row for row in rows if row["target"] == "Hillary Clinton"]
+    return cosd_hf.adapt(clinton, trump, coded=trump, start="fast").card
 
 
 def main() -> None:

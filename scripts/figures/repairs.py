@@ -1,4 +1,4 @@
-"""What each repair of `--recipe paper` is worth: a small BERT learns without it, and scores held-out training tweets."""
+"""What each repair of `--recipe paper` is worth to a small BERT, on held-out training tweets."""
 
 import corpora
 
@@ -10,13 +10,14 @@ from cosd_hf.reports.answers import probabilities_from
 from cosd_hf.training.cosd.paper import Repairs
 from cosd_hf.training.cosd.recipes import PaperRecipe
 
-SETTINGS = {"recipe": "paper", "encoder": "sentence-transformers/all-MiniLM-L6-v2", "epochs": 3, "learning_rate": 2e-4}
+SETTINGS = {"recipe": "paper", "encoder": "sentence-transformers/all-MiniLM-L6-v2", "learning_rate": 2e-4}
 HELD_OUT = 904
 AS_PRINTED = dict.fromkeys(Repairs._fields, False) | {"graph_rate": 1e-5}
+OF_THE_GRAPH = ["normalised_hops", "held_out_shares", "graph_rate", "hidden_edges"]
 
 
-def score(training: list[Example], held: list[Example], repairs: Repairs) -> str:
-    PaperRecipe.repairs = repairs
+def score(training: list[Example], held: list[Example], without: list[str]) -> str:
+    PaperRecipe.repairs = Repairs(**{name: AS_PRINTED[name] for name in without})
     model = cosd_hf.train(corpora.as_rows(training), **SETTINGS)
     return corpora.micro_macro(score_labels(probabilities_from(load_predictor(model), held).argmax(1).tolist(), held))
 
@@ -25,8 +26,8 @@ def main() -> None:
     rows = corpora.shuffled(corpora.read(corpora.parser(__doc__).parse_args().data, *corpora.SEMEVAL_TRAIN), 99)
     held, rest = rows[:HELD_OUT], corpora.shuffled(rows[HELD_OUT:])
     training = [rest[row] for own in rows_by_target(rest).values() for row in own]
-    runs = {"nothing": Repairs(), **{name: Repairs(**{name: value}) for name, value in AS_PRINTED.items()}}
-    corpora.print_table(["Without", "F_avg"], [[name, score(training, held, each)] for name, each in runs.items()])
+    left_out = [[], *([name] for name in AS_PRINTED), OF_THE_GRAPH]
+    corpora.print_table(["Without", "F_avg"], [[", ".join(each), score(training, held, each)] for each in left_out])
 
 
 if __name__ == "__main__":

@@ -46,7 +46,6 @@ SYSTEMS = {
     "ukp-teacher": System("ukp sample"),
     "fnc1": System("fnc1", {"classes": corpora.FNC_CLASSES, "start": "fast", "max_length": 160, "epochs": 2}),
     "semeval-fast": System("semeval", {"start": "fast"}),
-    "ukp-paper": System("ukp sample", {"recipe": "paper", "num_hops": 2}),
 }
 TESTS = {
     "task-a": corpora.SEMEVAL_TEST,

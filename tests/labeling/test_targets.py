@@ -173,7 +173,7 @@ def test_an_output_is_not_repeated_again(detect):
             cosd_hf.predict(once, model=detect, target=target)
     with pytest.raises(StanceError, match="already has each text"):
         read_coded([{**row, "zoos": "pro"} for row in once], read_options(target="zoos"))
-    with pytest.raises(StanceError, match="--target stance_night_trains, or"):
+    with pytest.raises(StanceError, match="--target night_trains, or"):
         read_coded(once, read_options())
     by_subject = [{**row, "target": target} for row, target in zip(WIDE, TARGETS, strict=True)]
     assert len(read_coded(by_subject, read_options(target=TARGETS))[0]) == 3

@@ -43,10 +43,8 @@ def targets_for_every_row(table: Table, layout: ReadOptions) -> list[str]:
     """For uncoded rows. Empty for one target, or for `--targets` that only word the rows' own."""
     if layout.target or not (names := layout.named_targets):
         return []
-    if not layout.several and (own := find_column(table, "target", layout, needed=False)):
-        if layout.target_column or _uses_names(table, own, names):
-            return []
-    return names
+    own = None if layout.several else find_column(table, "target", layout, needed=False)
+    return [] if own and (layout.target_column or _uses_names(table, own, names)) else names
 
 
 def _uses_names(table: Table, own: Column, names: list[str]) -> bool:

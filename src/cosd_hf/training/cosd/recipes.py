@@ -117,7 +117,7 @@ class PaperRecipe(Recipe):
     def train(self) -> CoSDForStanceDetection:
         model = self.new_model(joint_topics=self.repairs.held_out_shares, normalised_hops=self.repairs.normalised_hops)
         model.score_weights[1] = 1  # Eq. 19
-        self.settings = self.arguments.settings(epochs=4, batch_size=32, learning_rate=1e-4)
+        self.settings = self.arguments.settings(epochs=3, batch_size=32, learning_rate=1e-4)
         rows, words = prepare(model, self.data.training), model.prepare([Query(n, n) for n in self.data.labels])
         model.scorers["semantic"].classifier.weight.data.copy_(self._first_tokens(model, words, "labels"))  # Eq. 4
         if self.repairs.held_out_shares and self.fitted.targets:
