@@ -2,7 +2,6 @@
 
 import corpora
 import numpy as np
-import torch
 from sklearn.svm import SVC
 from systems import Runs
 
@@ -25,12 +24,12 @@ def lda_svm(training: list[Example], test: list[Example]) -> np.ndarray:
     return labels
 
 
-@torch.no_grad()
 def parts_of(runs: Runs, name: str) -> np.ndarray:
     """[rows, scorers, classes]"""
     trainer = Trainer(RunArguments(), progress=False)
     model = load_trained(runs.model(name)).to(trainer.device)
-    return model.score(trainer.encode(model, prepare(model, runs.test_rows("task-a")), "")).parts.cpu().numpy()
+    encoded = trainer.encode(model, prepare(model, runs.test_rows("task-a")), "")
+    return model.score(encoded).parts.detach().cpu().numpy()
 
 
 def main() -> None:
