@@ -34,6 +34,7 @@ def write_card(config: StanceConfig, summary: Any, texts: Iterable[str] = ()) ->
     )
     named = set(map(target_key, config.targets))  # The others may be whole posts.
     shown = dict([each for each in summary.label_counts.items() if target_key(each[0]) in named][:_TARGETS_SHOWN])
+    example = config.targets[-1] if config.targets else "wind power"
     template = Template(files(__package__).joinpath("card_template.md").read_text("utf-8"), trim_blocks=True)
     return template.render(
         metadata=metadata.to_yaml(),
@@ -45,7 +46,8 @@ def write_card(config: StanceConfig, summary: Any, texts: Iterable[str] = ()) ->
             sum(column) for column in zip(*(n for t, n in summary.label_counts.items() if t not in shown), strict=True)
         ],
         name=MODEL_NAME_PLACEHOLDER,
-        example_target=ascii(config.targets[-1] if config.targets else "wind power"),
+        example_text=ascii(f"I am all for {example}."),
+        example_target=ascii(example),
         versions={library: version(library) for library in _LIBRARIES},
         text=_as_text,
         titles=[TITLES[metric] for metric in main_scores(summary.scores[summary.saved])],

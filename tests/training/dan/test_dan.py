@@ -189,6 +189,13 @@ def test_too_little_data_is_refused_before_the_encoder_is_loaded(source, unlabel
         cosd_hf.adapt(source, unlabelled, encoder="/no/such/encoder")
 
 
+def test_the_source_serves_neither_as_destination_nor_as_its_sample():
+    with pytest.raises(StanceError, match="--unlabeled has only the source's"):
+        cosd_hf.adapt(SOURCE, SOURCE, encoder="/no/such/encoder")
+    with pytest.raises(StanceError, match="--coded has only the source's"):
+        cosd_hf.adapt(SOURCE, UNLABELLED, target="zoos", coded=SOURCE[:30], encoder="/no/such/encoder")
+
+
 def test_adapting_takes_one_pass_and_its_model_can_be_a_start(general_start, tmp_path):
     model = cosd_hf.adapt(SOURCE, NEW, tmp_path / "m", start=general_start)
     assert len(model.config.hypotheses) == 1

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...metrics.uncertainty import margin
 from ..summary import Summary
+from .lda import MIN_TARGET_POSTS
 from .recipes import START, Recipe
 
 _ROWS_FOR_A_STEADY_SCORE = 100
@@ -21,7 +22,8 @@ def findings_of(summary: Summary, recipe: Recipe) -> Iterator[str]:
         yield "Training lost to its start, so the start was saved. More coded rows may help."
     elif rare := len(summary.label_counts) - len(recipe.fitted.targets):
         yield (
-            f"{rare:,} of {len(summary.label_counts):,} targets had too few rows for topics. They use the encoder's "
+            f"{rare:,} of {len(summary.label_counts):,} targets had too few rows for topics, which need "
+            f"{MIN_TARGET_POSTS} training posts that are not near-copies and share some words. They use the encoder's "
             "semantic score alone, and their predictions are marked unseen_target."
         )
     balanced = "macro_f_avg" if "macro_f_avg" in scores[summary.saved] else "macro_f1"

@@ -49,7 +49,9 @@ class CoSDArguments(RunArguments):
         self.require_choice("recipe", RECIPES)
         self.require_at_least(num_topics=1, num_hops=0)
         if self.start is not None and RECIPES[self.recipe].encoder:
-            raise StanceError(f"--recipe {self.recipe} begins with a bare encoder. Leave out it or --from.")
+            raise StanceError(
+                f"--recipe {self.recipe} begins with a bare encoder. Leave out either --recipe or --from."
+            )
 
 
 class Recipe:

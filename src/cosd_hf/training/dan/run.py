@@ -83,6 +83,7 @@ def adapt(
         raise StanceError(re.sub(r"--target(?!-)", "--source-target", str(error))) from None
     posts = read_uncoded(unlabeled, how, MIN_POSTS, max_posts, seed)
     sample = None if coded is None else _read_sample(coded, how, posts)
+    _refuse_source_again(known, posts, sample)
     corpus = read_corpus(subjectivity, known.training[0].target, seed)
     rows = [known.hashes, known.labels, hash_examples(posts), hash_examples(corpus)]
     with running(arguments, output, overwrite, [data, unlabeled, coded, subjectivity], rows) as trainer:
@@ -113,6 +114,15 @@ def _before(start: Start, source: TrainingData, rows: list[Example], trainer: Tr
         return {"before: the start": trainer.logits(model, prepare(model, rows), "the start")[:, columns]}
     counts = labels_of(source.training, trainer.device).bincount()
     return {"before: source majority": counts.expand(len(rows), -1)}
+
+
+def _refuse_source_again(source: TrainingData, posts: list[Example], sample: list[Example] | None) -> None:
+    """The same texts may well be asked about another target, but then with other labels."""
+    rows = [*source.training, *source.validation]
+    if {(each.text, each.target) for each in posts} <= {(each.text, each.target) for each in rows}:
+        raise StanceError("--unlabeled has only the source's own rows. Give posts about the new target.")
+    if sample and {(each.text, each.label) for each in sample} <= {(each.text, each.label) for each in rows}:
+        raise StanceError("--coded has only the source's own rows. Give posts that are coded for the new target.")
 
 
 def _read_sample(coded: Any, how: ReadOptions, posts: list[Example]) -> list[Example]:
