@@ -50,7 +50,7 @@ class CoSDArguments(RunArguments):
         self.require_at_least(num_topics=1, num_hops=0)
         if self.start is not None and RECIPES[self.recipe].encoder:
             raise StanceError(
-                f"--recipe {self.recipe} begins with a bare encoder. Leave out either --recipe or --from."
+                f"--recipe {self.recipe} begins with a bare encoder. Drop --recipe or --from."
             )
 
 
