@@ -49,9 +49,7 @@ class CoSDArguments(RunArguments):
         self.require_choice("recipe", RECIPES)
         self.require_at_least(num_topics=1, num_hops=0)
         if self.start is not None and RECIPES[self.recipe].encoder:
-            raise StanceError(
-                f"--recipe {self.recipe} begins with a bare encoder. Drop --recipe or --from."
-            )
+            raise StanceError(f"--recipe {self.recipe} begins with a bare encoder. Drop --recipe or --from.")
 
 
 class Recipe:
