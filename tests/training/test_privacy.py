@@ -26,7 +26,8 @@ def test_the_reported_leaks(tmp_path, encoder, case):
 def test_a_claim_is_recognised_without_being_saved(tmp_path, encoder, cosd_folder, kind):
     posts, options = make_posts(240, [CLAIM, "wind power", "buses"]), {"encoder": encoder, "epochs": 1}
     posts.append({"text": "love", "target": "Zyxwname", "label": "favor"})  # A name, but from one post alone.
-    sources = {"train": [posts], "adapt": [posts, posts], "distill": [cosd_folder, posts]}[kind]
+    new = [{**row, "text": f"{row['text']} too"} for row in posts]
+    sources = {"train": [posts], "adapt": [posts, new], "distill": [cosd_folder, posts]}[kind]
     getattr(cosd_hf, kind)(*sources, tmp_path / "m", **options, **{"method": "so"} if kind == "adapt" else {})
     assert leaks(tmp_path / "m") == []
     assert "wind power" in (tmp_path / "m" / "README.md").read_text()
